@@ -1,0 +1,23 @@
+SERVERS := etcd-3.4 etcd-3.7 nginx
+
+.PHONY: build test lint cross servers
+
+build:
+	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -ldflags='-s -w' -o bin/confd ./cmd/confd
+
+servers:
+	@tools/get $(SERVERS)
+
+test: servers
+	go test $(TESTFLAGS) ./...
+
+lint:
+	@tools/get golangci-lint
+	go vet ./...
+	.cache/bin/golangci-lint run ./...
+	cd tools/etcd37 && ../../.cache/bin/golangci-lint run ./...
+
+cross:
+	for target in linux/arm64 darwin/arm64 windows/amd64; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build ./... || exit; \
+	done

@@ -1,0 +1,14 @@
+// Package textfile turns the bytes of a file, as editors save it, into UTF-8.
+package textfile
+
+import (
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Decode drops a byte-order mark and converts the UTF-16 that one announces.
+// Without a mark the bytes pass through, for the parser to judge.
+func Decode(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
+}

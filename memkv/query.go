@@ -1,0 +1,122 @@
+package memkv
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Glob returns the pairs whose key matches a [path.Match] pattern, in key order.
+func (s Snapshot) Glob(pattern string) ([]Pair, error) {
+	if _, err := path.Match(pattern, ""); err != nil {
+		return nil, err
+	}
+	found := []Pair{}
+	// A class or an escape can match a slash, so such a pattern cannot be split at slashes.
+	if !strings.ContainsAny(pattern, `[\`) {
+		return s.glob(found, "", pattern), nil
+	}
+	for key, value := range s.Prefixed(pattern[:strings.IndexAny(pattern, `*?[\`)]) {
+		if matches(pattern, key) {
+			found = append(found, Pair{key, value})
+		}
+	}
+	return found, nil
+}
+
+// glob appends what pattern matches inside dir, entering only the folders that can match.
+func (s Snapshot) glob(found []Pair, dir, pattern string) []Pair {
+	wild := strings.IndexAny(pattern, "*?")
+	if wild < 0 {
+		if value, ok := s.Get(dir + pattern); ok {
+			found = append(found, Pair{dir + pattern, value})
+		}
+		return found
+	}
+	start := strings.LastIndexByte(pattern[:wild], '/') + 1
+	dir += pattern[:start]
+	segment, rest, deeper := strings.Cut(pattern[start:], "/")
+	s.children(dir, pattern[start:wild], func(c child) {
+		switch {
+		case c.isDir != deeper || !matches(segment, c.name):
+		case deeper:
+			found = s.glob(found, dir+c.name+"/", rest)
+		default:
+			found = append(found, c.leaf)
+		}
+	})
+	return found
+}
+
+// matches is path.Match for a pattern known to be well formed.
+func matches(pattern, name string) bool {
+	ok, _ := path.Match(pattern, name)
+	return ok
+}
+
+// List returns the sorted names of the keys and folders directly inside dir, and
+// dir's own name if it is a key. As in the original confd, "/" lists no folders.
+func (s Snapshot) List(dir string) []string {
+	names := []string{}
+	if _, ok := s.Get(dir); ok {
+		names = append(names, path.Base(dir))
+	}
+	if inside, ok := folder(dir); ok {
+		s.children(inside, "", func(c child) {
+			if c.name != "" && (inside != "/" || !c.isDir) {
+				names = append(names, c.name)
+			}
+		})
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// ListDirs returns the sorted names of the folders directly inside dir.
+func (s Snapshot) ListDirs(dir string) []string {
+	names := []string{}
+	if inside, ok := folder(dir); ok {
+		s.children(inside, "", func(c child) {
+			if c.isDir {
+				names = append(names, c.name)
+			}
+		})
+	}
+	slices.Sort(names)
+	return names
+}
+
+// folder returns dir with one trailing slash. A relative path names no folder.
+func folder(dir string) (string, bool) {
+	return strings.TrimSuffix(dir, "/") + "/", strings.HasPrefix(dir, "/")
+}
+
+// child is a key or a folder directly inside another folder.
+type child struct {
+	name  string
+	isDir bool
+	leaf  Pair
+}
+
+// children visits, in key order, the children of dir whose name starts with stem.
+// It seeks past each folder's content instead of reading it.
+func (s Snapshot) children(dir, stem string, visit func(child)) {
+	prefix := dir + stem
+	for from := prefix; ; {
+		next := ""
+		s.tree.Ascend(from, func(key, value string) bool {
+			if !strings.HasPrefix(key, prefix) {
+				return false
+			}
+			name, _, isDir := strings.Cut(key[len(dir):], "/")
+			visit(child{name, isDir, Pair{key, value}})
+			if isDir {
+				next = dir + name + "0" // the byte after '/'
+			}
+			return !isDir
+		})
+		if from = next; from == "" {
+			return
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package memkv
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Span is a range of a store's names: those that start with Text or, if Exact, that one name.
+type Span struct {
+	Text  string
+	Exact bool
+}
+
+// Contains reports whether name is in the span.
+func (s Span) Contains(name string) bool {
+	return name == s.Text || !s.Exact && strings.HasPrefix(name, s.Text)
+}
+
+// Window says which part of a store a view shows, and under what keys.
+type Window struct {
+	Spans []Span
+	// Key turns a store's name into a key. Nil means that names are keys.
+	Key func(name string) string
+	// Strip is the text removed from the front of each key, which is then cleaned.
+	Strip string
+}
+
+func (w Window) contains(name string) bool {
+	return slices.ContainsFunc(w.Spans, func(s Span) bool { return s.Contains(name) })
+}
+
+// shown returns the key under which the view shows name.
+func (w Window) shown(name string) string {
+	if w.Key != nil {
+		name = w.Key(name)
+	}
+	key := strings.TrimPrefix(name, w.Strip)
+	switch at := len(name) - len(key); {
+	case strings.HasPrefix(key, "/"):
+	case at > 0 && name[at-1] == '/':
+		key = name[at-1:] // shares the name's memory
+	default:
+		key = "/" + key
+	}
+	return path.Clean(key)
+}
+
+// plain reports whether name is the usual spelling of key.
+func (w Window) plain(name, key string) bool {
+	rest, ok := strings.CutPrefix(name, strings.TrimSuffix(w.Strip, "/"))
+	return ok && rest == key
+}
+
+// View is what one window shows of a store. Like a snapshot, it is immutable.
+//
+// Several names can be shown under one key: "/a/b", "/a//b" and "/a/b/", say.
+// The plain spelling wins, and otherwise the first in byte order.
+type View struct {
+	window Window
+	shown  Snapshot
+	// aliases maps key+"\x00"+name to name, for each name that is not plain.
+	aliases Snapshot
+}
+
+// NewView returns what w shows of store.
+func NewView(store Snapshot, w Window) View {
+	v := View{window: w}
+	var aliased []string
+	add := func(name, value string) {
+		if key := w.shown(name); w.plain(name, key) {
+			v.shown.tree.Load(key, value)
+		} else {
+			aliased = append(aliased, name)
+		}
+	}
+	for _, span := range w.Spans {
+		if !span.Exact {
+			for name, value := range store.Prefixed(span.Text) {
+				add(name, value)
+			}
+		} else if value, ok := store.Get(span.Text); ok {
+			add(span.Text, value)
+		}
+	}
+	v, _ = v.Update(store, aliased)
+	return v
+}
+
+// Snapshot returns the keys and values that v shows.
+func (v View) Snapshot() Snapshot { return v.shown }
+
+// Update returns the view of store, in which only the given names differ from the
+// store that v shows, and reports whether anything that it shows has changed.
+func (v View) Update(store Snapshot, names []string) (View, bool) {
+	var keys []string
+	var aliases []Change
+	for _, name := range names {
+		if !v.window.contains(name) {
+			continue
+		}
+		key := v.window.shown(name)
+		keys = append(keys, key)
+		if !v.window.plain(name, key) {
+			_, exists := store.Get(name)
+			aliases = append(aliases, Change{Key: key + "\x00" + name, Value: name, Deleted: !exists})
+		}
+	}
+	v.aliases = v.aliases.Apply(aliases...)
+
+	var changes []Change
+	for _, key := range keys {
+		value, exists := v.resolve(store, key)
+		if old, existed := v.shown.Get(key); exists != existed || value != old {
+			changes = append(changes, Change{Key: key, Value: value, Deleted: !exists})
+		}
+	}
+	v.shown = v.shown.Apply(changes...)
+	return v, len(changes) > 0
+}
+
+// resolve returns the value of the name that wins key.
+func (v View) resolve(store Snapshot, key string) (string, bool) {
+	w := v.window
+	name := strings.TrimSuffix(w.Strip, "/") + key
+	if value, ok := store.Get(name); ok && w.contains(name) && w.shown(name) == key {
+		return value, true
+	}
+	for _, name := range v.aliases.Prefixed(key + "\x00") {
+		if w.shown(name) == key { // a key may itself hold the separator
+			return store.Get(name)
+		}
+	}
+	return "", false
+}
