@@ -7,11 +7,15 @@ import (
 )
 
 // Glob returns the pairs whose key matches a [path.Match] pattern, in key order.
+// As in the original confd, a malformed pattern is an error only if there is a key to try it on.
 func (s Snapshot) Glob(pattern string) ([]Pair, error) {
+	found := []Pair{}
+	if s.Len() == 0 {
+		return found, nil
+	}
 	if _, err := path.Match(pattern, ""); err != nil {
 		return nil, err
 	}
-	found := []Pair{}
 	// A class or an escape can match a slash, so such a pattern cannot be split at slashes.
 	if !strings.ContainsAny(pattern, `[\`) {
 		return s.glob(found, "", pattern), nil
@@ -42,7 +46,7 @@ func (s Snapshot) glob(found []Pair, dir, pattern string) []Pair {
 		case deeper:
 			found = s.glob(found, dir+c.name+"/", rest)
 		default:
-			found = append(found, c.leaf)
+			found = append(found, c.first)
 		}
 	})
 	return found
@@ -50,12 +54,16 @@ func (s Snapshot) glob(found []Pair, dir, pattern string) []Pair {
 
 // matches is path.Match for a pattern known to be well formed.
 func matches(pattern, name string) bool {
+	if pattern == "*" {
+		return !strings.Contains(name, "/")
+	}
 	ok, _ := path.Match(pattern, name)
 	return ok
 }
 
 // List returns the sorted names of the keys and folders directly inside dir, and
-// dir's own name if it is a key. As in the original confd, "/" lists no folders.
+// dir's own name if it is a key. As in the original confd, "/" lists no folders, and
+// a dir that is not clean, such as "/a//", gives the first name of each key inside it.
 func (s Snapshot) List(dir string) []string {
 	names := []string{}
 	if _, ok := s.Get(dir); ok {
@@ -63,8 +71,9 @@ func (s Snapshot) List(dir string) []string {
 	}
 	if inside, ok := folder(dir); ok {
 		s.children(inside, "", func(c child) {
-			if c.name != "" && (inside != "/" || !c.isDir) {
-				names = append(names, c.name)
+			if c.first.Key != dir && (inside != "/" || !c.isDir) {
+				name, _ := nameAfter(dir, c.first.Key)
+				names = append(names, name)
 			}
 		})
 	}
@@ -77,25 +86,31 @@ func (s Snapshot) ListDirs(dir string) []string {
 	names := []string{}
 	if inside, ok := folder(dir); ok {
 		s.children(inside, "", func(c child) {
-			if c.isDir {
-				names = append(names, c.name)
+			if name, isDir := nameAfter(dir, c.first.Key); isDir && strings.HasPrefix(c.first.Key, dir) {
+				names = append(names, name)
 			}
 		})
 	}
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
 }
 
-// folder returns dir with one trailing slash. A relative path names no folder.
+// folder returns dir cleaned, with one trailing slash. A relative path names no folder.
 func folder(dir string) (string, bool) {
-	return strings.TrimSuffix(dir, "/") + "/", strings.HasPrefix(dir, "/")
+	return strings.TrimSuffix(path.Clean(dir), "/") + "/", strings.HasPrefix(dir, "/")
+}
+
+// nameAfter returns the first name in key once dir is removed from it as text, and whether more follow.
+func nameAfter(dir, key string) (name string, more bool) {
+	name, _, more = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, dir), "/"), "/")
+	return name, more
 }
 
 // child is a key or a folder directly inside another folder.
 type child struct {
 	name  string
 	isDir bool
-	leaf  Pair
+	first Pair // the key itself, or the folder's first
 }
 
 // children visits, in key order, the children of dir whose name starts with stem.

@@ -1,0 +1,165 @@
+package template
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template/parse"
+
+	"github.com/confd/confd/internal/suggest"
+)
+
+// fault is an error made only of fixed words, template text and key names.
+// The text of any other error from a function is withheld, as it may quote a value.
+type fault struct{ cause, fix string }
+
+func (f fault) Error() string { return f.cause + "; " + f.fix }
+
+func unexplained(what string) fault {
+	return fault{what + " failed, for a reason that may quote a value and is not shown", "check the arguments and their types"}
+}
+
+// oneLine escapes the line breaks that a raw string or a file name can bring into a message.
+func oneLine(s string) string {
+	return strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(s)
+}
+
+func (t *Template) errorAt(pos parse.Pos, f fault) error {
+	return errors.New(oneLine(t.place(pos) + ": " + f.Error()))
+}
+
+func isBuiltin(name string) bool { return slices.Contains(builtins, name) }
+
+func (t *Template) unknownFunction(name string) fault {
+	if _, ok := t.secretFuncs()[name]; ok {
+		return fault{name + " needs a PGP keyring", "give one with -secret-keyring"}
+	}
+	known := append(slices.Sorted(maps.Keys(t.functions())), builtins...)
+	return fault{fmt.Sprintf("function %q not defined", name), nearest(name, known, seeReference)}
+}
+
+// nearest suggests the known name closest to typed, or else gives other advice.
+func nearest(typed string, known []string, otherwise string) string {
+	if name := suggest.Nearest(typed, known); name != "" {
+		return fmt.Sprintf("did you mean %q?", name)
+	}
+	return otherwise
+}
+
+// parseError rewords "template: NAME:LINE: MESSAGE". The parser sees no values.
+func (t *Template) parseError(err error) error {
+	name := t.root.Name()
+	line, message, _ := strings.Cut(strings.TrimPrefix(err.Error(), "template: "+name+":"), ": ")
+	if cause, start, ok := strings.Cut(message, " started at "+name+":"); ok {
+		message, line = strings.TrimSuffix(cause, " in action"), start
+	}
+	f, ok := reword(parseRules, message)
+	if !ok {
+		f = fault{message, "check the syntax of this action"}
+	}
+	return errors.New(oneLine(fmt.Sprintf("%s:%s: %v", t.file, line, f)))
+}
+
+// execError rewords an error from text/template, keeping only text that is known to be safe.
+func (t *Template) execError(err error) error {
+	node, message := t.failedNode(err.Error())
+	if node == nil {
+		return t.errorAt(t.run.at, unexplained("the template"))
+	}
+	if call, ok := strings.CutPrefix(message, "error calling "); ok {
+		name, reason, _ := strings.Cut(call, ": ")
+		return t.errorAt(node.Position(), callFault(name, reason, err))
+	}
+	f, ok := reword(execRules, message)
+	if !ok {
+		f = suffixFault(node, message)
+	}
+	if call, ok := node.(*parse.TemplateNode); ok {
+		f.fix = nearest(call.Name, slices.Sorted(maps.Keys(t.trees)), f.fix)
+	} else if spelling := t.prefixSpelling(node); spelling != "" {
+		f.fix = "the operator comes first: write " + spelling
+	}
+	return t.errorAt(node.Position(), f)
+}
+
+// suffixFault covers the messages that start with a name or a number from the template.
+func suffixFault(node parse.Node, message string) fault {
+	switch word, rest, _ := strings.Cut(message, " "); {
+	case !strings.HasSuffix(node.String(), word):
+	case rest == "has arguments but cannot be invoked as function", rest == "is not a method but has arguments":
+		return fault{message, wrapCall}
+	case rest == "overflows int":
+		return fault{message, "use a smaller number"}
+	}
+	return unexplained("this action")
+}
+
+// callFault explains why the function or method called name failed.
+func callFault(name, reason string, err error) fault {
+	f, ok := errors.AsType[fault](err)
+	if !ok && isBuiltin(name) {
+		f, ok = reword(builtinRules, reason)
+	}
+	if !ok {
+		return unexplained(name)
+	}
+	return fault{name + ": " + f.cause, f.fix}
+}
+
+// failedNode takes apart `template: NAME:LINE:BYTE: executing "TREE" at <NODE>: MESSAGE`.
+// Both NODE and MESSAGE can hold any text, so NODE is matched against the tree, not searched for.
+func (t *Template) failedNode(report string) (parse.Node, string) {
+	var line, offset int
+	report = strings.TrimPrefix(report, "template: "+t.root.Name()+":")
+	if _, err := fmt.Sscanf(report, "%d:%d:", &line, &offset); err != nil {
+		return nil, ""
+	}
+	for text := range strings.Lines(t.source) {
+		if line--; line == 0 {
+			break
+		}
+		offset += len(text)
+	}
+	_, report, _ = strings.Cut(report, ": executing ")
+	tree, _ := strconv.QuotedPrefix(report)
+	for node := range nodes[parse.Node](t) {
+		if int(node.Position()) != offset {
+			continue
+		}
+		if message, ok := strings.CutPrefix(report, tree+" at <"+node.String()+">: "); ok {
+			return node, message
+		}
+	}
+	return nil, ""
+}
+
+// prefixSpelling returns "ne (len $x) 0" if node is, or starts, "(len $x) ne 0".
+func (t *Template) prefixSpelling(node parse.Node) string {
+	for pipe := range nodes[*parse.PipeNode](t) {
+		for _, cmd := range pipe.Cmds {
+			if len(cmd.Args) < 3 || !slices.Contains([]parse.Node{pipe, cmd, cmd.Args[0]}, node) {
+				continue
+			}
+			if cmd.Args[0].Type() != parse.NodeIdentifier && slices.Contains(operators, cmd.Args[1].String()) {
+				swapped := parse.CommandNode{Args: slices.Clone(cmd.Args)}
+				swapped.Args[0], swapped.Args[1] = cmd.Args[1], cmd.Args[0]
+				return swapped.String()
+			}
+		}
+	}
+	return ""
+}
+
+// reword applies the first rule that fits message.
+func reword(rules []rule, message string) (fault, bool) {
+	for _, r := range rules {
+		if strings.HasPrefix(message, r.prefix) {
+			return fault{cmp.Or(r.cause, message), r.fix}, true
+		}
+	}
+	return fault{}, false
+}

@@ -1,0 +1,87 @@
+package template
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	text "text/template"
+)
+
+func (t *Template) dataFuncs() text.FuncMap {
+	return text.FuncMap{
+		"json":         jsonObject,
+		"jsonArray":    jsonArray,
+		"map":          makeMap,
+		"base64Encode": func(s string) (string, error) { return t.bounded(base64.StdEncoding.EncodeToString([]byte(s))) },
+		"base64Decode": base64Decode,
+		"parseBool":    parseBool,
+		"atoi":         atoi,
+	}
+}
+
+func jsonObject(s string) (map[string]any, error) {
+	return decodeJSON[map[string]any](s, fault{"the text is JSON, but not an object", "read a list with jsonArray"})
+}
+
+func jsonArray(s string) ([]any, error) {
+	return decodeJSON[[]any](s, fault{"the text is JSON, but not a list", "read an object with json"})
+}
+
+func decodeJSON[T map[string]any | []any](s string, wrongShape fault) (T, error) {
+	var v T
+	err := json.Unmarshal([]byte(s), &v)
+	if err == nil {
+		return v, nil
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, fault{fmt.Sprintf("the text is not valid JSON at byte %d", syntax.Offset), "correct the value"}
+	}
+	if v != nil { // the shape was right, which leaves one way to fail
+		return nil, fault{"the JSON holds a number that is out of range", "put it in quotes"}
+	}
+	return nil, wrongShape
+}
+
+func makeMap(args ...any) (map[string]any, error) {
+	if len(args)%2 != 0 {
+		return nil, fault{"the number of arguments is odd", "give a value after each name"}
+	}
+	m := make(map[string]any, len(args)/2)
+	for i := 0; i < len(args); i += 2 {
+		name, ok := args[i].(string)
+		if !ok {
+			return nil, fault{fmt.Sprintf("argument %d is a name, but has type %T", i+1, args[i]), "make it text with quotes or print"}
+		}
+		m[name] = args[i+1]
+	}
+	return m, nil
+}
+
+func base64Decode(s string) (string, error) {
+	data, err := base64.StdEncoding.DecodeString(s)
+	if err != nil {
+		return "", fault{"the text is not base64", `encode it with the standard alphabet and "=" padding`}
+	}
+	return string(data), nil
+}
+
+func parseBool(s string) (bool, error) {
+	b, err := strconv.ParseBool(s)
+	if err != nil {
+		return false, fault{"the text is not a boolean", "use true, false, t, f, 1 or 0"}
+	}
+	return b, nil
+}
+
+func atoi(s string) (int, error) {
+	n, err := strconv.Atoi(s)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return 0, fault{"the number is out of range", fmt.Sprintf("use one that fits in %d bits", strconv.IntSize)}
+	case err != nil:
+		return 0, fault{"the text is not a whole number", "use digits only, with no space, unit or line break"}
+	}
+	return n, nil
+}

@@ -1,0 +1,88 @@
+package template
+
+import (
+	"fmt"
+	"slices"
+	text "text/template"
+
+	"github.com/confd/confd/memkv"
+)
+
+// pairs is the result of gets. As in the original confd, it is a type of its own,
+// which reverse leaves alone, and templates can call its methods.
+type pairs []memkv.Pair
+
+func (p pairs) Len() int           { return len(p) }
+func (p pairs) Less(i, j int) bool { return p[i].Key < p[j].Key }
+
+func (p pairs) values() []string {
+	values := make([]string, len(p))
+	for i := range p {
+		values[i] = p[i].Value
+	}
+	return values
+}
+
+func (t *Template) keyFuncs() text.FuncMap {
+	return text.FuncMap{
+		"exists": t.exists,
+		"get":    t.get,
+		"getv":   t.getv,
+		"gets":   func(pattern string) (pairs, error) { return t.glob("gets", pattern) },
+		"getvs":  t.getvs,
+		"ls":     func(dir string) []string { return t.listed("ls", dir, t.run.Keys.List(dir)) },
+		"lsdir":  func(dir string) []string { return t.listed("lsdir", dir, t.run.Keys.ListDirs(dir)) },
+	}
+}
+
+func (t *Template) exists(key string) bool {
+	_, ok := t.run.Keys.Get(key)
+	if !ok {
+		t.missed("exists", aKey, key)
+	}
+	return ok
+}
+
+func (t *Template) get(key string) (memkv.Pair, error) {
+	value, err := t.getv(key)
+	return memkv.Pair{Key: key, Value: value}, err
+}
+
+func (t *Template) getv(key string, fallback ...string) (string, error) {
+	if value, ok := t.run.Keys.Get(key); ok {
+		return value, nil
+	}
+	if len(fallback) == 0 {
+		return "", t.missingKey(key)
+	}
+	t.missed("getv", aKey, key)
+	return fallback[0], nil
+}
+
+func (t *Template) glob(function, pattern string) (pairs, error) {
+	found, err := t.run.Keys.Glob(pattern)
+	if err != nil {
+		return nil, fault{
+			fmt.Sprintf("the pattern %q is malformed", t.mask(pattern)),
+			`close each "[", and put a backslash before a literal "[" or backslash`,
+		}
+	}
+	if len(found) == 0 {
+		t.missed(function, aPattern, pattern)
+	}
+	return found, nil
+}
+
+func (t *Template) getvs(pattern string) ([]string, error) {
+	found, err := t.glob("getvs", pattern)
+	values := found.values()
+	slices.Sort(values)
+	return values, err
+}
+
+func (t *Template) listed(function, dir string, names []string) []string {
+	if len(names) == 0 {
+		t.missed(function, aFolder, dir)
+	}
+	return names
+}

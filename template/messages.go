@@ -1,0 +1,86 @@
+package template
+
+// rule words the messages of text/template that start with prefix.
+type rule struct {
+	prefix string
+	// cause replaces the message. It is empty only where the message holds nothing but types and template text.
+	cause string
+	fix   string
+}
+
+const (
+	seeReference = "see the functions in docs/templates.md"
+	convertFirst = "keys hold text: convert it with atoi, parseBool, split or json, and anything to text with print"
+	guardNil     = "test for a missing value with if or with"
+	checkLength  = "check the length with len first"
+	wrapCall     = "put the function first, and each inner call in parentheses"
+)
+
+var (
+	operators = []string{"eq", "ne", "lt", "le", "gt", "ge", "and", "or"}
+	builtins  = append([]string{"call", "html", "index", "js", "len", "not", "slice", "urlquery"}, operators...)
+)
+
+var parseRules = []rule{
+	{"unexpected EOF", "unexpected end of file", "close each if, range, with, define and block with {{end}}"},
+	{"unexpected {{end}}", "", "remove it, or add the if, range or with that it closes"},
+	{"unexpected {{else}}", "", "put it inside an if, range or with"},
+	{"unclosed action", "", "close it with }}"},
+	{"unclosed comment", "", "close it with */}}"},
+	{"comment ends before", "", "write */}} with no space"},
+	{"unclosed left paren", "", "add the missing )"},
+	{"unexpected right paren", "", "remove it, or add the missing ("},
+	{"unterminated", "", "add the closing quote"},
+	{"malformed character constant", "", "put text in double quotes"},
+	{"undefined variable", "", "declare it with := in this block or one around it"},
+	{"missing value", "", "give it a value or a function call"},
+	{`unexpected "/"`, "", "put the key in double quotes"},
+	{`unexpected "}"`, "", "close the action with }}"},
+	{"unrecognized character in action: U+201", "", `use straight quotes (") and hyphens`},
+	{"template: multiple definition", "", "rename or remove one of them"},
+}
+
+var execRules = []rule{
+	{"range can't iterate over", "range can't iterate over this value", "give it a list, as from ls, gets, split or jsonArray"},
+	{"can't use ", "range over a number takes one variable", "drop the other, or use seq"},
+	{"if/with can't use", "if and with can't use this value", "compare it with eq"},
+	{"can't give argument to non-function", "", wrapCall},
+	{"wrong number of args", "", "put each inner call in parentheses, and " + seeReference},
+	{"wrong type for value", "", convertFirst},
+	{"expected ", "", "quote text, and leave numbers and booleans bare"},
+	{"can't handle ", "", seeReference},
+	{"invalid value; expected", "", guardNil},
+	{"nil pointer evaluating", "", guardNil},
+	{"cannot assign nil", "", "give it a value"},
+	{"nil is not a command", "", "give it a value"},
+	{"can't evaluate field", "", "get and gets give .Key and .Value, while ls and getvs give plain text, which is just ."},
+	{"can't print", "", "print one of its fields"},
+	{"undefined variable", "", "declare it with := in this block or one around it"},
+	{`template "`, "", "define it in this file with {{define}}"},
+}
+
+// builtinRules cover what follows "error calling NAME: ".
+var builtinRules = []rule{
+	{"index out of range", "index out of range", checkLength},
+	{"reflect: slice index out of range", "index out of range", checkLength},
+	{"reflect: string index out of range", "index out of range", checkLength},
+	{"invalid slice index", "the indexes are out of order", "put the lower one first"},
+	{"too many slice indexes", "", "give a start and an end"},
+	{"cannot 3-index slice", "", "give a start and an end"},
+	{"cannot index slice/array with", "", "give it a whole number, as from atoi"},
+	{"value has type", "", "index a map with text"},
+	{"value is nil", "", guardNil},
+	{"index of ", "", guardNil},
+	{"slice of ", "", guardNil},
+	{"len of nil", "", guardNil},
+	{"reflect: call of reflect.Value.Type on zero Value", "the value is missing", guardNil},
+	{"len of type", "", "give it text, a list or a map"},
+	{"can't index item of type", "", "give it text, a list or a map"},
+	{"can't slice item of type", "", "give it text or a list"},
+	{"incompatible types for comparison", "", "convert text with atoi, and compare a JSON number with one like 80.0"},
+	{"invalid type for comparison", "", "compare numbers or text"},
+	{"non-comparable type", "lists and maps cannot be compared", "compare their items or fields"},
+	{"missing argument for comparison", "", "give it two values"},
+	{"non-function", "the first argument is not a function", "name a function directly, without call"},
+	{"call of nil", "", "name a function directly, without call"},
+}
