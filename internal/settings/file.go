@@ -1,0 +1,96 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/confd/confd/internal/suggest"
+	"github.com/confd/confd/internal/tomlfile"
+)
+
+func (l *loader) readFile() error {
+	if l.ConfigFile == "" {
+		return nil
+	}
+	data, err := os.ReadFile(l.ConfigFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		if l.from["config-file"] != fromDefault {
+			l.warnf("The config file %s does not exist, so it sets nothing; check -config-file", l.ConfigFile)
+		}
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the config file: %w; give -config-file a readable TOML file", err)
+	}
+	file, err := tomlfile.Parse(l.ConfigFile, data)
+	if err != nil {
+		return err
+	}
+	for _, e := range file.Entries() {
+		i := slices.IndexFunc(l.table, func(s setting) bool { return slices.Contains(s.keys(), e.Name()) })
+		if i < 0 {
+			l.warnf("Ignoring %v", l.unknownKey(e))
+			continue
+		}
+		if s := l.table[i]; l.from[s.flag] <= fromFile {
+			if err := s.setEntry(e); err != nil {
+				return err
+			}
+			l.from[s.flag] = fromFile
+		}
+	}
+	return nil
+}
+
+func (l *loader) unknownKey(e tomlfile.Entry) error {
+	if _, err := e.Table(); err == nil {
+		if e.Name() == "template" {
+			return e.Errorf("[%s] belongs in a resource file, not in the config file; resources are read from conf.d under -confdir", e.Key)
+		}
+		return e.Errorf("[%s] is not a known table; settings go above the first [table] line", e.Key)
+	}
+	var known []string
+	for _, s := range l.table {
+		known = append(known, s.keys()...)
+	}
+	if e.Name() == "quiet" || e.Name() == "verbose" || e.Name() == "debug" {
+		return e.Errorf("%s is not a setting; use log_level", e.Key)
+	}
+	if near := suggest.Nearest(e.Name(), known); near != "" {
+		return e.Errorf("%s is not a setting; did you mean %s?", e.Key, near)
+	}
+	return e.Errorf("%s is not a setting; confd -help lists them", e.Key)
+}
+
+func (s setting) setEntry(e tomlfile.Entry) (err error) {
+	switch field := s.field.(type) {
+	case *string:
+		*field, err = e.String()
+	case *[]string:
+		*field, err = e.Strings()
+	case *bool:
+		*field, err = e.Bool()
+	case *time.Duration:
+		*field, err = e.Duration()
+	case *interval:
+		if n, ok := e.Value().(int64); ok {
+			return s.set(strconv.FormatInt(n, 10))
+		}
+		*(*time.Duration)(field), err = e.Duration()
+	case *slog.Level:
+		var name string
+		if name, err = e.String(); err != nil {
+			return err
+		}
+		if err := s.set(name); err != nil {
+			return e.Errorf(`%s %v; write it as in %[1]s = "info"`, e.Key, err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,168 @@
+package settings
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/confd/confd/internal/suggest"
+)
+
+// given is a flag as it was found on the command line.
+type given struct {
+	setting
+	text string
+}
+
+func (l *loader) readFlags(args []string) error {
+	flags, stray, err := l.split(args)
+	if err != nil {
+		return err
+	}
+	for _, f := range flags {
+		// -help and -version work whatever the other flags hold.
+		if (f.flag == "help" || f.flag == "version") && f.set(f.text) == nil && (l.Help || l.Version) {
+			return nil
+		}
+	}
+	for _, f := range flags {
+		if f.flag == "node" && f.text == "" {
+			continue // an unset shell variable
+		}
+		if err := f.set(f.text); err != nil {
+			return usagef("-%s %v", f.flag, err)
+		}
+		l.from[f.flag] = fromFlag
+	}
+	if stray < len(args) {
+		l.warnStray(args, stray)
+	}
+	return nil
+}
+
+// split returns the flags, and the index of the first word that follows them.
+// The syntax is that of package flag, whose errors would show values.
+func (l *loader) split(args []string) (flags []given, stray int, err error) {
+	for i := 0; i < len(args); i++ {
+		if args[i] == "--" {
+			return flags, i + 1, nil
+		}
+		name, text, hasText := cutFlag(args[i])
+		if len(args[i]) < 2 || args[i][0] != '-' {
+			return flags, i, nil
+		}
+		s, ok := l.byFlag(name)
+		switch {
+		case !ok:
+			return nil, 0, l.unknownFlag(args, i)
+		case s.flag == "help":
+			return []given{{s, "true"}}, len(args), nil
+		case hasText:
+		case s.boolean():
+			text = "true"
+		case i+1 == len(args):
+			return nil, 0, usagef("-%s needs a value; write -%[1]s %s", s.flag, s.arg)
+		default:
+			i++
+			text = args[i]
+		}
+		flags = append(flags, given{s, text})
+	}
+	return flags, len(args), nil
+}
+
+func cutFlag(arg string) (name, text string, hasText bool) {
+	return strings.Cut(strings.TrimPrefix(strings.TrimPrefix(arg, "-"), "-"), "=")
+}
+
+func (l *loader) byFlag(name string) (setting, bool) {
+	if name == "h" {
+		name = "help"
+	}
+	for _, s := range l.table {
+		if s.flag == name {
+			return s, true
+		}
+	}
+	return setting{}, false
+}
+
+// byArg returns the setting that a word of the command line names as a flag.
+func (l *loader) byArg(arg string) (setting, bool) {
+	name, _, _ := cutFlag(arg)
+	s, ok := l.byFlag(name)
+	return s, ok && strings.HasPrefix(arg, "-")
+}
+
+func (l *loader) unknownFlag(args []string, i int) error {
+	name, _, _ := cutFlag(args[i])
+	var known []string
+	for _, s := range l.table {
+		known = append(known, s.flag)
+		if rest, ok := strings.CutPrefix(name, s.flag); ok && !s.boolean() && (strings.HasPrefix(rest, " ") || s.private && len(rest) > 1) {
+			return usagef("argument %d joins -%s to its value; write -%[2]s=%s, or pass two arguments", i+1, s.flag, s.arg)
+		}
+	}
+	subject := fmt.Sprintf("argument %d", i+1)
+	near := suggest.Nearest(name, known)
+	if flagShaped.MatchString(name) && (near != "" || !l.afterPrivate(args, i)) {
+		subject = "-" + name
+	}
+	if near != "" {
+		return usagef("%s is not a flag; did you mean -%s?", subject, near)
+	}
+	return usagef("%s is not a flag; confd -help lists them", subject)
+}
+
+// Words of other shapes are not repeated in messages: they may be part of a password.
+var (
+	flagShaped = regexp.MustCompile(`^[A-Za-z_-]{1,30}$`)
+	wordShaped = regexp.MustCompile(`^[\w./-]{1,60}$`)
+)
+
+// afterPrivate reports whether args[i] may be a credential that has slipped out of place.
+func (l *loader) afterPrivate(args []string, i int) bool {
+	return slices.ContainsFunc(args[:i], func(arg string) bool {
+		s, ok := l.byArg(arg)
+		return ok && s.private
+	})
+}
+
+// warnStray tells that args[i] ends the flags, as it does in the original confd.
+func (l *loader) warnStray(args []string, i int) {
+	subject := fmt.Sprintf("argument %d", i+1)
+	if wordShaped.MatchString(args[i]) && !l.afterPrivate(args, i) {
+		subject += fmt.Sprintf(" (%q)", args[i])
+	}
+	message := "Ignoring " + subject + ", which is not a flag"
+	if i > 0 && args[i-1] == "--" {
+		message = "Ignoring " + subject + ", which follows --"
+	}
+	var lost []string
+	for _, arg := range args[i+1:] {
+		if s, ok := l.byArg(arg); ok {
+			lost = append(lost, "-"+s.flag)
+		}
+	}
+	if len(lost) > 0 {
+		message += ", and all that follows it, including " + strings.Join(lost, ", ")
+	} else if i+1 < len(args) {
+		message += ", and all that follows it"
+	}
+	l.warnf("%s; %s", message, l.strayFix(args, i))
+}
+
+func (l *loader) strayFix(args []string, i int) string {
+	if strings.HasPrefix(args[i], "–") || strings.HasPrefix(args[i], "—") {
+		return "it starts with a typographic dash, so retype it with -"
+	}
+	if i > 0 {
+		s, ok := l.byArg(args[i-1])
+		if on, err := strconv.ParseBool(args[i]); err == nil && ok && s.boolean() && !strings.Contains(args[i-1], "=") {
+			return fmt.Sprintf("-%s on its own means true, so write -%[1]s=%t", s.flag, on)
+		}
+	}
+	return "remove it, quote a value that holds spaces, or repeat -node or -file for each value"
+}

@@ -1,0 +1,66 @@
+package settings
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// lookupTimeout keeps a dead name server from hanging the start.
+const lookupTimeout = 8 * time.Second
+
+// ResolveNodes returns the store's addresses: those in the SRV record if one is
+// named, else Nodes, else ETCDCTL_PEERS for etcd, else the usual port on 127.0.0.1.
+func (s Settings) ResolveNodes(ctx context.Context, resolver *net.Resolver) ([]string, error) {
+	etcd := s.Backend == "etcd" || s.Backend == "etcdv3"
+	switch {
+	case s.Backend == "env" || s.Backend == "file":
+		return nil, nil
+	case s.SRVRecord != "":
+		return s.discover(ctx, resolver, s.SRVRecord, "-srv-record")
+	case s.SRVDomain != "":
+		record := fmt.Sprintf("_%s._tcp.%s.", s.Backend, strings.TrimSuffix(s.SRVDomain, "."))
+		return s.discover(ctx, resolver, record, "-srv-domain")
+	case len(s.Nodes) > 0:
+		return s.Nodes, nil
+	case etcd && len(s.etcdPeers) > 0:
+		return s.etcdPeers, nil
+	}
+	ports := map[string]string{"etcd": "2379", "etcdv3": "2379", "consul": "8500", "redis": "6379", "vault": "8200", "zookeeper": "2181"}
+	if port, ok := ports[s.Backend]; ok {
+		return []string{"127.0.0.1:" + port}, nil
+	}
+	return nil, nil
+}
+
+// discover returns the targets of an SRV record, best priority first.
+func (s Settings) discover(ctx context.Context, resolver *net.Resolver, record, flag string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	// Valid targets come with an error when others are malformed.
+	_, targets, err := resolver.LookupSRV(ctx, "", "", record)
+	var nodes []string
+	for _, t := range targets {
+		host := strings.TrimSuffix(t.Target, ".")
+		if host == "" {
+			continue // the target "." says that there is no such service
+		}
+		node := net.JoinHostPort(host, strconv.Itoa(int(t.Port)))
+		// A bare address leaves the choice to the backend, which may have certificates.
+		if s.Scheme == "https" && s.Backend != "redis" && s.Backend != "zookeeper" {
+			node = "https://" + node
+		}
+		nodes = append(nodes, node)
+	}
+	if len(nodes) > 0 {
+		return nodes, nil
+	}
+	if err == nil {
+		err = errors.New("it names no server")
+	}
+	return nil, fmt.Errorf("cannot find nodes in the SRV record %s: %w; check %s, or give -node instead", record, err, flag)
+}

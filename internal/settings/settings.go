@@ -1,0 +1,194 @@
+// Package settings reads confd's flags, its CONFD_* variables and confd.toml,
+// all from one table.
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+)
+
+// Settings is what the three layers add up to.
+type Settings struct {
+	// Help and Version ask for a text and an exit. With either, the rest are defaults.
+	Help, Version bool
+
+	Onetime bool
+	// Watch is false whenever Onetime is true.
+	Watch bool
+	// Interval is positive. IntervalSet says that it is the user's, not the default.
+	Interval        time.Duration
+	IntervalSet     bool
+	ShutdownTimeout time.Duration
+
+	ConfigFile    string
+	Confdir       string
+	Prefix        string
+	Noop          bool
+	SyncOnly      bool
+	KeepStageFile bool
+	SecretKeyring string
+	LogLevel      slog.Level
+
+	// Backend is in lower case. Whether such a backend exists is not checked.
+	Backend string
+	// Nodes are the addresses that were given. [Settings.ResolveNodes] returns those to use.
+	Nodes     []string
+	Scheme    string
+	SRVDomain string
+	SRVRecord string
+
+	ClientCAKeys   string
+	ClientCert     string
+	ClientKey      string
+	ClientInsecure bool
+	BasicAuth      bool
+	Username       string
+	Password       string
+
+	AuthType  string
+	AuthToken string
+	RoleID    string
+	SecretID  string
+	AppID     string
+	UserID    string
+	Path      string
+
+	Files     []string
+	Filter    string
+	Separator string
+	Table     string
+
+	etcdPeers []string
+}
+
+// ErrUsage matches, through [errors.Is], the errors that mean a bad command line.
+var ErrUsage = errors.New("bad command line")
+
+type usageError struct{ error }
+
+func (usageError) Is(target error) bool { return target == ErrUsage }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// layer is where a setting's value came from. Higher ones win.
+type layer int
+
+const (
+	fromDefault layer = iota
+	fromFile
+	fromVariable
+	fromFlag
+)
+
+// loader fills in Settings from the highest layer down, so that the flags and
+// variables can name the file.
+type loader struct {
+	Settings
+	table    []setting
+	from     map[string]layer // by flag
+	warnings []string
+}
+
+// Load reads args (without the program's name), then the variables in environ,
+// then the config file. Warnings are whole sentences for the log, and come with
+// an error too. Neither shows a setting's value.
+func Load(args, environ []string) (Settings, []string, error) {
+	l := &loader{Settings: defaults(), from: map[string]layer{}}
+	l.table = table(&l.Settings)
+	err := l.load(args, environ)
+	return l.Settings, l.warnings, err
+}
+
+func (l *loader) load(args, environ []string) error {
+	if err := l.readFlags(args); err != nil || l.Help || l.Version {
+		return err
+	}
+	l.readVariables(environ)
+	if err := l.readFile(); err != nil {
+		return err
+	}
+	l.Backend = strings.ToLower(cmp.Or(l.Backend, defaults().Backend))
+	l.Scheme = strings.ToLower(cmp.Or(l.Scheme, defaults().Scheme))
+	l.Watch = l.Watch && !l.Onetime
+	l.settleInterval()
+	l.settleDiscovery()
+	return nil
+}
+
+// shortestInterval stands in for an interval of zero, which would spin.
+const shortestInterval = time.Second
+
+func (l *loader) settleInterval() {
+	l.IntervalSet = l.from["interval"] != fromDefault
+	switch {
+	case l.Interval > 0:
+	case l.Onetime:
+		l.Interval, l.IntervalSet = defaults().Interval, false
+	case l.Watch:
+		l.Interval, l.IntervalSet = defaults().Interval, false
+		l.warnf("The interval is not above zero, so -watch uses its default; remove the setting")
+	default:
+		l.Interval = shortestInterval
+		l.warnf("The interval is not above zero, so confd polls every %s; use -watch to follow changes at once", l.Interval)
+	}
+}
+
+// settleDiscovery lets the highest layer decide between the three ways to name
+// the nodes. Within one layer, a record beats a domain, which beats a list.
+func (l *loader) settleDiscovery() {
+	var rival layer
+	if len(l.Nodes) > 0 {
+		rival = l.from["node"]
+	}
+	if l.from["srv-domain"] < rival {
+		l.SRVDomain = ""
+	}
+	if l.SRVDomain != "" {
+		rival = l.from["srv-domain"]
+	}
+	if l.from["srv-record"] < rival {
+		l.SRVRecord = ""
+	}
+}
+
+func (l *loader) readVariables(environ []string) {
+	variables := map[string]string{}
+	for _, entry := range environ {
+		name, text, _ := strings.Cut(entry, "=")
+		variables[name] = text
+	}
+	l.etcdPeers = splitList(variables["ETCDCTL_PEERS"])
+	for _, s := range l.table {
+		for _, name := range s.variables() {
+			text := variables[name]
+			if strings.TrimSpace(text) == "" || l.from[s.flag] != fromDefault {
+				continue
+			}
+			if list, ok := s.field.(*[]string); ok {
+				*list = splitList(text)
+			} else if err := s.set(text); err != nil {
+				l.warnf("Ignoring the variable %s, which %v", name, err)
+				continue
+			}
+			l.from[s.flag] = fromVariable
+		}
+	}
+}
+
+func splitList(text string) []string {
+	var list []string
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+func (l *loader) warnf(format string, args ...any) {
+	l.warnings = append(l.warnings, fmt.Sprintf(format, args...))
+}

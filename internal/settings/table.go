@@ -1,0 +1,158 @@
+package settings
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/confd/confd/internal/logging"
+	"github.com/confd/confd/internal/tomlfile"
+)
+
+// setting is one flag, with its confd.toml key and its variable.
+type setting struct {
+	flag  string
+	arg   string // names the value in the help
+	field any    // a pointer into Settings, of a type that set knows
+	help  string
+	topic string // begins a group in the help
+	// alias is the original confd's key, where that is not the flag's name.
+	alias string
+	// Images set variables such as CONFD_VERSION for their own scripts, hence noVariable.
+	noKey, noVariable bool
+	// private says that the words which follow the flag may be a credential.
+	private bool
+}
+
+// interval is a duration that may be negative, as the original confd allows.
+type interval time.Duration
+
+func defaults() Settings {
+	return Settings{
+		Backend: "etcd", Scheme: "http", Filter: "*", Confdir: "/etc/confd", ConfigFile: "/etc/confd/confd.toml",
+		Interval: 10 * time.Minute, ShutdownTimeout: 30 * time.Second, LogLevel: slog.LevelInfo,
+	}
+}
+
+// table returns every setting, in the order of the help, bound to the fields of s.
+func table(s *Settings) []setting {
+	return []setting{
+		{topic: "When to render", flag: "onetime", field: &s.Onetime, noVariable: true, help: "render once and exit; beats -watch"},
+		{flag: "watch", field: &s.Watch, noVariable: true, help: "follow the store's changes instead of polling"},
+		{flag: "interval", arg: "DURATION", field: (*interval)(&s.Interval), help: "time between whole reads of the store"},
+		{flag: "shutdown-timeout", arg: "DURATION", field: &s.ShutdownTimeout, help: "how long commands may run on after SIGTERM"},
+
+		{topic: "What to render", flag: "confdir", arg: "DIR", field: &s.Confdir, help: "folder of conf.d/ and templates/"},
+		{flag: "config-file", arg: "FILE", field: &s.ConfigFile, noKey: true, help: "settings in TOML"},
+		{flag: "prefix", arg: "KEY", field: &s.Prefix, noVariable: true, help: "replace every resource's prefix"},
+		{flag: "secret-keyring", arg: "FILE", field: &s.SecretKeyring, help: "armored PGP keyring for cget and its kin"},
+		{flag: "noop", field: &s.Noop, help: "report what is out of sync, and change nothing"},
+		{flag: "sync-only", field: &s.SyncOnly, help: "write files, but skip check_cmd and reload_cmd"},
+		{flag: "keep-stage-file", field: &s.KeepStageFile, help: "keep staged files and log their names"},
+
+		{topic: "Store", flag: "backend", arg: "NAME", field: &s.Backend, help: "etcd, etcdv3, file or env"},
+		{flag: "node", arg: "ADDRESS", field: &s.Nodes, alias: "nodes", help: "the store's address; may repeat"},
+		{flag: "srv-domain", arg: "DOMAIN", field: &s.SRVDomain, help: "find nodes in the record _BACKEND._tcp.DOMAIN"},
+		{flag: "srv-record", arg: "NAME", field: &s.SRVRecord, help: "find nodes in this SRV record"},
+		{flag: "scheme", arg: "SCHEME", field: &s.Scheme, help: "http or https, for nodes from SRV"},
+
+		{topic: "File backend", flag: "file", arg: "PATH", field: &s.Files, help: "YAML, JSON or TOML file, or a folder; may repeat"},
+		{flag: "filter", arg: "PATTERN", field: &s.Filter, help: "names of the files to read in a folder"},
+
+		{topic: "TLS and passwords", flag: "client-ca-keys", arg: "FILE", field: &s.ClientCAKeys, alias: "client_cakeys", help: "CA certificates that the store's must chain to"},
+		{flag: "client-cert", arg: "FILE", field: &s.ClientCert, help: "client certificate"},
+		{flag: "client-key", arg: "FILE", field: &s.ClientKey, private: true, help: "the client certificate's key"},
+		{flag: "client-insecure", field: &s.ClientInsecure, help: "do not verify the store's certificate"},
+		{flag: "basic-auth", field: &s.BasicAuth, private: true, help: "log in with -username and -password"},
+		{flag: "username", arg: "NAME", field: &s.Username, private: true, help: "user to log in as"},
+		{flag: "password", arg: "TEXT", field: &s.Password, private: true, help: "its password; CONFD_PASSWORD keeps it out of ps"},
+
+		{topic: "Other stores", flag: "auth-type", arg: "TYPE", field: &s.AuthType, private: true, help: "Vault: how to log in"},
+		{flag: "auth-token", arg: "TOKEN", field: &s.AuthToken, private: true, help: "Vault: token"},
+		{flag: "role-id", arg: "ID", field: &s.RoleID, private: true, help: "Vault: role, for app-role and kubernetes"},
+		{flag: "secret-id", arg: "ID", field: &s.SecretID, private: true, help: "Vault: secret, for app-role"},
+		{flag: "app-id", arg: "ID", field: &s.AppID, private: true, help: "Vault: application, for app-id"},
+		{flag: "user-id", arg: "ID", field: &s.UserID, private: true, help: "Vault: user, for app-id"},
+		{flag: "path", arg: "MOUNT", field: &s.Path, help: "Vault: where the auth method is mounted"},
+		{flag: "separator", arg: "TEXT", field: &s.Separator, help: "Redis: what stands for / in keys"},
+		{flag: "table", arg: "NAME", field: &s.Table, help: "DynamoDB: table"},
+
+		{topic: "Output", flag: "log-level", arg: "LEVEL", field: &s.LogLevel, help: "debug, info, warning, error or fatal"},
+		{flag: "version", field: &s.Version, noKey: true, noVariable: true, help: "print the version and exit"},
+		{flag: "help", field: &s.Help, noKey: true, noVariable: true, help: "print this help and exit"},
+	}
+}
+
+// keys returns the setting's names in confd.toml, the usual one first.
+func (s setting) keys() []string {
+	if s.noKey {
+		return nil
+	}
+	return s.names()
+}
+
+func (s setting) variables() []string {
+	if s.noVariable {
+		return nil
+	}
+	names := s.names()
+	for i, name := range names {
+		names[i] = "CONFD_" + strings.ToUpper(name)
+	}
+	return names
+}
+
+func (s setting) names() []string {
+	return slices.DeleteFunc([]string{s.alias, strings.ReplaceAll(s.flag, "-", "_")}, func(name string) bool { return name == "" })
+}
+
+func (s setting) boolean() bool {
+	_, ok := s.field.(*bool)
+	return ok
+}
+
+// set reads text into the field, or adds it to a list. An error, which reads
+// "must be …", leaves the field alone.
+func (s setting) set(text string) error {
+	word := strings.TrimSpace(text)
+	switch field := s.field.(type) {
+	case *string:
+		*field = text
+	case *[]string:
+		*field = append(*field, text)
+	case *bool:
+		b, err := strconv.ParseBool(word)
+		if err != nil {
+			return errors.New("must be true or false")
+		}
+		*field = b
+	case *slog.Level:
+		if word == "" {
+			return nil
+		}
+		level, err := logging.ParseLevel(word)
+		if err != nil {
+			return err
+		}
+		*field = level
+	case *time.Duration:
+		d, ok := tomlfile.ParseDuration(word)
+		if !ok || d < 0 {
+			return errors.New("must be a duration such as 30s, or whole seconds, and not negative")
+		}
+		*field = d
+	case *interval:
+		if n, err := strconv.ParseInt(word, 0, 64); err == nil {
+			word = strconv.FormatInt(n, 10) // the original takes any of Go's integers, such as 0x10
+		}
+		d, ok := tomlfile.ParseDuration(word)
+		if !ok {
+			return errors.New("must be a duration such as 30s, or whole seconds")
+		}
+		*field = interval(d)
+	}
+	return nil
+}

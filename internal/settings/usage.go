@@ -1,0 +1,62 @@
+package settings
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"time"
+)
+
+const usageHead = `Usage: confd [flags]
+
+Keeps config files in step with a key-value store: renders templates, checks the
+result, swaps it in and reloads the service. Without -onetime or -watch it polls.
+`
+
+const usageTail = `
+A flag such as -log-level is also the variable CONFD_LOG_LEVEL and the key
+log_level in the config file. Flags beat variables, which beat the file.
+-onetime, -watch, -prefix and -version have no variable. A duration is written
+as 90s, 5m or whole seconds. Turn a switch off with -watch=false.
+
+Examples:
+  Render once from environment variables:
+    confd -onetime -backend env
+  See what a values file would change:
+    confd -onetime -noop -backend file -file values.yaml -confdir ./confd
+  Follow etcd, and reload on each change:
+    confd -watch -backend etcdv3 -node 127.0.0.1:2379
+`
+
+// Usage writes the help.
+func Usage(w io.Writer) {
+	var text strings.Builder
+	initial := defaults()
+	for _, s := range table(&initial) {
+		if s.topic != "" {
+			fmt.Fprintf(&text, "\n%s:\n", s.topic)
+		}
+		help := s.help
+		if value := s.shown(); value != "" {
+			help += " (default " + value + ")"
+		}
+		fmt.Fprintf(&text, "  -%-26s %s\n", s.flag+" "+s.arg, help)
+	}
+	fmt.Fprint(w, usageHead, text.String(), usageTail)
+}
+
+// shown returns the field's value for the help, or "" for an empty list or a switch.
+func (s setting) shown() string {
+	switch field := s.field.(type) {
+	case *string:
+		return *field
+	case *slog.Level:
+		return strings.ToLower(field.String())
+	case *time.Duration:
+		return fmt.Sprintf("%gs", field.Seconds())
+	case *interval:
+		return fmt.Sprintf("%gs", time.Duration(*field).Seconds())
+	}
+	return ""
+}
