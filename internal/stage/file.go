@@ -1,0 +1,163 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// parallelSyncs is how many files are synced at once. A file system folds
+// concurrent syncs into one journal commit.
+const parallelSyncs = 32
+
+// File is new content for a destination, staged beside it.
+type File struct {
+	Dest string
+	// Path is where the content is while it is not installed.
+	Path string
+	// Attrs are those that the file really has.
+	Attrs Attrs
+
+	id   string
+	warn func(error)
+	// held keeps a lock that tells another run's Recover that the file is in use.
+	held    *os.File
+	synced  bool
+	syncErr error
+
+	installed bool
+	// reversible is set by a Batch, along with whether there was a file to go back to.
+	reversible, existed bool
+}
+
+// Write stages content for dest, making dest's folder if need be. What cannot be
+// set but leaves the file usable, such as its owner, goes to warn.
+func Write(dest string, content []byte, want Attrs, warn func(error)) (*File, error) {
+	f := &File{Dest: dest, id: newID(), warn: warn}
+	f.Path = f.work(kindStaged)
+	w, err := create(f.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(filepath.Dir(dest), 0o755); err == nil {
+			w, err = create(f.Path)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.held = hold(f.Path)
+	if err := errors.Join(f.fill(w, content, want), w.Close()); err != nil {
+		f.Discard()
+		return nil, err
+	}
+	return f, nil
+}
+
+// create makes a file that only confd's user can read, and follows no symlink.
+func create(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+}
+
+// fill opens the file to others only once it has its final owner.
+func (f *File) fill(w *os.File, content []byte, want Attrs) error {
+	if _, err := w.Write(content); err != nil {
+		return err
+	}
+	if err := chown(w, want); err != nil {
+		f.warn(ownerError(f.Dest, want, err))
+	}
+	if err := copyXattrs(f.Dest, w, want.Mode); err != nil {
+		f.warn(fmt.Errorf("cannot carry over the extended attributes of %s: %w", f.Dest, err))
+	}
+	if err := w.Chmod(want.Mode); err != nil {
+		f.warn(fmt.Errorf("cannot set the mode of %s: %w", f.Dest, errors.Unwrap(err)))
+	}
+	info, err := w.Stat()
+	if err == nil {
+		f.Attrs = attrsOf(info)
+	}
+	return err
+}
+
+func ownerError(dest string, want Attrs, err error) error {
+	return fmt.Errorf("cannot give %s to uid %d and gid %d: %w; run confd as root, or drop the resource's owner, group, uid and gid",
+		dest, want.UID, want.GID, errors.Unwrap(err))
+}
+
+func (f *File) work(kind string) string { return stem(f.Dest) + kind + f.id }
+
+// Sync writes the files to disk, side by side, so that Install need not.
+func Sync(files []*File) {
+	var syncs errgroup.Group
+	syncs.SetLimit(parallelSyncs)
+	for _, f := range files {
+		if !f.synced {
+			syncs.Go(f.sync)
+		}
+	}
+	_ = syncs.Wait() // each file keeps its error for Install
+}
+
+// sync goes by name, because a check command may have rewritten the file.
+func (f *File) sync() error {
+	if !f.synced {
+		f.synced, f.syncErr = true, syncFile(f.Path)
+		if errors.Is(f.syncErr, fs.ErrPermission) && f.held != nil {
+			f.syncErr = f.held.Sync() // its mode bars even its owner
+		}
+	}
+	return f.syncErr
+}
+
+// Install puts the file at its destination.
+func (f *File) Install() error {
+	if f.installed {
+		return nil
+	}
+	if err := f.sync(); err != nil {
+		return err
+	}
+	if f.existed {
+		if err := clone(f.Dest, f.work(kindBackup), f.Dest); err != nil {
+			return fmt.Errorf("cannot keep the old %s: %w", f.Dest, err)
+		}
+	}
+	err := move(f.Path, f.Dest, f.warn)
+	f.installed = err == nil
+	return err
+}
+
+// Restore undoes Install for a file in a Batch. It can then be installed again.
+func (f *File) Restore() error {
+	if !f.installed || !f.reversible {
+		return nil
+	}
+	// Nothing may stop the old file from coming back. If this fails, so does the next Install.
+	_ = clone(f.Dest, f.Path, f.Dest)
+	err := putBack(f.Dest, f.id, f.existed, f.warn)
+	f.installed = err != nil
+	return err
+}
+
+// Installed reports whether the file is at its destination.
+func (f *File) Installed() bool { return f.installed }
+
+// Keep makes a lasting copy of the staged file and returns its path.
+func (f *File) Keep() (string, error) {
+	path := f.work("kept-")
+	return path, copyFile(f.Path, path, f.Dest)
+}
+
+// Discard removes the staged file, if it is still there, and lets go of it.
+func (f *File) Discard() {
+	if !f.installed {
+		_ = os.Remove(f.Path) // Recover removes what is left
+	}
+	if f.held != nil {
+		f.held.Close()
+		f.held = nil
+	}
+}

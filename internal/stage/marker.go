@@ -1,0 +1,35 @@
+package stage
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// markerContent gives the format's version. Version 1 means no more than that the file exists.
+const markerContent = `{"version":1}` + "\n"
+
+// Owe records beside dest that its service has yet to be reloaded. The marker is not
+// synced: it must outlive confd, but a service does not outlive a loss of power.
+func Owe(dest string) error {
+	f, err := create(stem(dest) + kindMarker)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// On a full disk an empty marker serves as well.
+	_, _ = f.WriteString(markerContent)
+	_ = f.Close()
+	return nil
+}
+
+// Owed reports whether dest has a marker.
+func Owed(dest string) bool {
+	_, err := os.Lstat(stem(dest) + kindMarker)
+	return err == nil
+}
+
+// Paid removes dest's marker.
+func Paid(dest string) error { return remove(stem(dest) + kindMarker) }

@@ -1,0 +1,67 @@
+//go:build unix
+
+package stage
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// noFollow makes an open fail on a symlink, and not wait on a pipe.
+const noFollow = syscall.O_NOFOLLOW | syscall.O_NONBLOCK
+
+func owner(info fs.FileInfo) (uid, gid int) {
+	st := info.Sys().(*syscall.Stat_t)
+	return int(st.Uid), int(st.Gid)
+}
+
+func chown(f *os.File, want Attrs) error {
+	if info, err := f.Stat(); err == nil {
+		if uid, gid := owner(info); uid == want.UID && gid == want.GID {
+			return nil
+		}
+	}
+	return f.Chown(want.UID, want.GID)
+}
+
+// hold marks path as in use until the result is closed or the process dies. It is
+// read-only, since a file that is open for writing cannot be run by a check.
+func hold(path string) *os.File {
+	f, _, err := openRegular(path)
+	if err != nil {
+		return nil
+	}
+	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) // not every file system has locks
+	return f
+}
+
+func inUse(path string) bool {
+	f, _, err := openRegular(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
+func syncFile(path string) error {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	err = f.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil // this file system has nothing to sync
+	}
+	return err
+}
+
+func syncDir(dir string) error {
+	if err := syncFile(dir); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil // a folder may be writable without being readable
+}

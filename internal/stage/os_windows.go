@@ -1,0 +1,32 @@
+package stage
+
+import (
+	"io/fs"
+	"os"
+)
+
+// Windows has no uids, cannot rename a file that is held open, and cannot sync a folder.
+
+const noFollow = 0
+
+func owner(fs.FileInfo) (uid, gid int) { return os.Geteuid(), os.Getegid() }
+
+func chown(*os.File, Attrs) error { return nil }
+
+func hold(string) *os.File { return nil }
+
+func inUse(string) bool { return false }
+
+func syncDir(string) error { return nil }
+
+func syncFile(path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if os.IsPermission(err) {
+		return nil // only a writable file can be flushed
+	}
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Sync()
+}

@@ -1,0 +1,123 @@
+package stage
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Recover undoes the batches that a killed run left undecided, and removes its
+// staged files and backups. It returns the destinations that it restored. It
+// touches only the work files of dests, and none that a living run is using.
+func Recover(dests []string, warn func(error)) (restored []string) {
+	known := map[string]string{}
+	dirs := map[string]bool{}
+	for _, dest := range dests {
+		known[stem(dest)] = dest
+		dirs[filepath.Dir(dest)] = true
+	}
+	var journals, others []string
+	for dir := range dirs {
+		entries, _ := os.ReadDir(dir) // staging reports a folder that cannot be used
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			switch stem, kind, _ := split(path); {
+			case known[stem] == "":
+			case kind == kindJournal:
+				journals = append(journals, path)
+			default:
+				others = append(others, path)
+			}
+		}
+	}
+
+	needed := map[string]bool{} // by ID
+	for _, path := range journals {
+		entries, err := readJournal(path)
+		if err != nil {
+			warn(fmt.Errorf("cannot settle the unfinished batch in %s: %w; check the files beside it, then remove it", path, err))
+			return restored // its backups cannot be told from litter
+		}
+		if !inUse(path) {
+			undone, err := undo(path, entries, known, warn)
+			restored = append(restored, undone...)
+			if err == nil {
+				continue
+			}
+			warn(err)
+		}
+		for _, e := range entries {
+			needed[e.ID] = true
+		}
+	}
+	for _, path := range others {
+		if _, kind, id := split(path); !needed[id] && (kind == kindBackup || !inUse(path)) {
+			if err := remove(path); err != nil {
+				warn(err)
+			}
+		}
+	}
+	return restored
+}
+
+func readJournal(path string) ([]journalEntry, error) {
+	content, attrs, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if attrs.UID != os.Geteuid() {
+		return nil, fmt.Errorf("it belongs to uid %d", attrs.UID)
+	}
+	var entries []journalEntry
+	for line := range bytes.Lines(content) {
+		var record struct {
+			journalHeader
+			journalEntry
+		}
+		// A record that was cut short is of a file that was never installed.
+		if json.Unmarshal(line, &record) != nil {
+			continue
+		}
+		if record.Version > journalVersion {
+			return nil, fmt.Errorf("its format %d is from a newer confd", record.Version)
+		}
+		if len(record.ID) == idLength && !strings.ContainsAny(record.ID, `/\.`) {
+			entries = append(entries, record.journalEntry)
+		}
+	}
+	return entries, nil
+}
+
+// undo restores what is installed of a journal's files, and then removes the journal.
+func undo(journal string, entries []journalEntry, known map[string]string, warn func(error)) (restored []string, err error) {
+	for _, e := range entries {
+		dest := string(e.Dest)
+		if known[stem(dest)] != dest || !mayBeInstalled(dest, e) {
+			continue
+		}
+		if failure := putBack(dest, e.ID, e.Existed, warn); failure != nil {
+			err = errors.Join(err, failure)
+			continue
+		}
+		restored = append(restored, dest)
+		err = errors.Join(err, syncDir(filepath.Dir(dest)))
+	}
+	if err != nil {
+		return restored, err
+	}
+	return restored, remove(journal)
+}
+
+// mayBeInstalled tells from the files themselves: a backup exists only from just
+// before Install until Restore, and a new file is installed if it exists at all.
+func mayBeInstalled(dest string, e journalEntry) bool {
+	if e.Existed {
+		dest = stem(dest) + kindBackup + e.ID
+	}
+	_, err := os.Lstat(dest)
+	return err == nil
+}
