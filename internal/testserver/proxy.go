@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Proxy relays TCP to a server. It counts what passes, and fails as networks do.
@@ -16,6 +17,7 @@ type Proxy struct {
 	target      string
 	bytes       atomic.Int64
 	connections atomic.Int64
+	delay       atomic.Int64
 	running     sync.WaitGroup
 
 	mu    sync.Mutex
@@ -66,6 +68,9 @@ func (p *Proxy) Bytes() int64 { return p.bytes.Load() }
 
 // Connections returns how many connections clients have made.
 func (p *Proxy) Connections() int { return int(p.connections.Load()) }
+
+// Slow holds back each piece of data, of at most 32 KiB, for delay.
+func (p *Proxy) Slow(delay time.Duration) { p.delay.Store(int64(delay)) }
 
 // Cut closes every connection, and closes new ones at once until Mend.
 func (p *Proxy) Cut() { p.set(cut) }
@@ -125,6 +130,7 @@ func (p *Proxy) relay(l *link, to, from net.Conn) {
 	for {
 		n, err := from.Read(buf)
 		if n > 0 && !l.silent.Load() {
+			time.Sleep(time.Duration(p.delay.Load()))
 			p.bytes.Add(int64(n))
 			_, err = to.Write(buf[:n])
 		}

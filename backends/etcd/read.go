@@ -1,0 +1,152 @@
+package etcd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/memkv"
+)
+
+const (
+	txnLimit = 128 // etcd's default --max-txn-ops
+
+	// etcd counts the whole rest of a range for each page, so small pages make a
+	// read quadratic. After the first, pages are sized to about pageBytes.
+	firstPage   = 1000
+	largestPage = 25_000
+	pageBytes   = 4 << 20
+
+	// restarts bounds how often compaction or new access rules may send a reading back to its start.
+	restarts = 4
+)
+
+// reading is one read of the prefixes, all at one revision.
+type reading struct {
+	*session
+	prefixes []string
+	access   access
+	// refused says that access must be surveyed before the next request.
+	refused  bool
+	batch    int // reads in a transaction
+	restarts int
+
+	revision int64 // 0 until the first reply
+	parts    []*part
+	todo     []*part
+}
+
+// part is one of the outermost permitted spans.
+type part struct {
+	span
+	pairs []memkv.Pair
+	rest  span
+	limit int64
+}
+
+func newReading(s *session, prefixes []string) *reading {
+	r := &reading{session: s, prefixes: prefixes, batch: txnLimit}
+	r.plan()
+	return r
+}
+
+// plan drops what has been read.
+func (r *reading) plan() {
+	r.revision, r.parts = 0, nil
+	for _, s := range outermost(r.access.permitted(spansOf(r.prefixes))) {
+		r.parts = append(r.parts, &part{span: s, rest: s, limit: firstPage})
+	}
+	r.todo = slices.Clone(r.parts)
+}
+
+// finish reads all that is left.
+func (r *reading) finish(ctx context.Context) (backends.State, error) {
+	for len(r.todo) > 0 {
+		if r.refused {
+			var err error
+			if r.access, err = r.survey(ctx, r.prefixes); err != nil {
+				return backends.State{}, err
+			}
+			r.refused = false
+			r.plan()
+		} else if err := r.step(ctx); err != nil {
+			return backends.State{}, err
+		}
+	}
+	var pairs []memkv.Pair
+	for _, p := range r.parts {
+		pairs = append(pairs, p.pairs...)
+	}
+	return backends.State{Pairs: pairs, Failed: r.access.failures(r.session, r.prefixes, pairs)}, nil
+}
+
+// step makes one request.
+func (r *reading) step(ctx context.Context) error {
+	batch := r.nextBatch()
+	reads := make([]clientv3.Op, len(batch))
+	for i, p := range batch {
+		reads[i] = p.rest.get(clientv3.WithRev(r.revision), clientv3.WithLimit(p.limit))
+	}
+	reply, err := r.get(ctx, reads...)
+	if err != nil {
+		return r.adapt(err)
+	}
+	// Later headers give the store's present revision, not the one that was read.
+	r.revision = cmp.Or(r.revision, reply.Header.Revision)
+	r.todo = r.todo[len(batch):]
+	for i, p := range batch {
+		if more := p.add(reply.Responses[i].GetResponseRange()); more {
+			r.todo = append(r.todo, p)
+		}
+	}
+	return nil
+}
+
+// nextBatch puts many first pages in a transaction, since most are small, but only one later page.
+func (r *reading) nextBatch() []*part {
+	n := min(r.batch, len(r.todo))
+	if later := slices.IndexFunc(r.todo[:n], func(p *part) bool { return len(p.pairs) > 0 }); later >= 0 {
+		n = later + 1
+	}
+	return r.todo[:n]
+}
+
+// adapt changes the plan to get past err, or returns it.
+func (r *reading) adapt(err error) error {
+	switch {
+	case errors.Is(err, rpctypes.ErrTooManyOps) && r.batch > 1:
+		r.batch /= 2
+		return nil
+	case r.restarts == restarts:
+		return err
+	case errors.Is(err, rpctypes.ErrPermissionDenied):
+		r.refused = true
+	case errors.Is(err, rpctypes.ErrCompacted):
+		r.plan()
+	default:
+		return err
+	}
+	r.restarts++
+	return nil
+}
+
+// add takes in a page and reports whether another follows.
+func (p *part) add(page *pb.RangeResponse) bool {
+	p.pairs = slices.Grow(p.pairs, int(page.Count))
+	size := 0
+	for _, kv := range page.Kvs {
+		p.pairs = append(p.pairs, memkv.Pair{Key: string(kv.Key), Value: string(kv.Value)})
+		size += len(kv.Key) + len(kv.Value)
+	}
+	if page.More {
+		p.rest.start = exactly(p.pairs[len(p.pairs)-1].Key).end
+		p.limit = min(1+pageBytes*int64(len(page.Kvs))/int64(size), largestPage)
+	}
+	return page.More
+}

@@ -1,0 +1,136 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+)
+
+const (
+	largestReply = math.MaxInt32 // etcd's own limit
+	// loginsPerCall allows for access rules that change again just after a login.
+	loginsPerCall = 3
+)
+
+// session is one connection to one member. It never retries or reconnects: once
+// it has failed, it is replaced.
+type session struct {
+	*backend
+	node node
+	wire *wire
+	conn *grpc.ClientConn
+	kv   clientv3.KV
+
+	token atomic.Value // a string
+	// served is set once the server has proved to be etcd.
+	served atomic.Bool
+}
+
+// connect returns a session that has logged in, if there is a password.
+func (b *backend) connect(ctx context.Context, n node) (*session, error) {
+	w, err := b.dial(ctx, n)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := w.client(n)
+	if err != nil {
+		w.Close()
+		return nil, err
+	}
+	s := &session{backend: b, node: n, wire: w, conn: conn, kv: clientv3.NewKVFromKVClient(pb.NewKVClient(conn), nil)}
+	s.token.Store("")
+	if err := s.login(ctx); err != nil {
+		defer s.close()
+		return nil, s.explain(err)
+	}
+	return s, nil
+}
+
+func (s *session) close() {
+	// The wire goes first, or gRPC would wait to say goodbye to a hung server.
+	s.wire.Close()
+	s.conn.Close()
+}
+
+// login sends no old token along: etcd 3.4 refuses a login that carries an expired one.
+func (s *session) login(ctx context.Context) error {
+	if s.username == "" {
+		return nil
+	}
+	ctx, done := s.whileHeard(clientv3.WithRequireLeader(ctx))
+	reply, err := clientv3.NewAuthFromAuthClient(pb.NewAuthClient(s.conn), nil).Authenticate(ctx, s.username, s.password)
+	switch err = done(err); {
+	case err == nil:
+		s.token.Store(reply.Token)
+	case errors.Is(err, rpctypes.ErrAuthNotEnabled):
+		s.token.Store("")
+	default:
+		return err
+	}
+	return nil
+}
+
+// outgoing adds the token, and makes a member without a leader say so instead of hanging.
+func (s *session) outgoing(ctx context.Context) context.Context {
+	if token := s.token.Load().(string); token != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, token)
+	}
+	return clientv3.WithRequireLeader(ctx)
+}
+
+// get makes linearizable reads in one round trip, logging in again if the token has lapsed.
+func (s *session) get(ctx context.Context, reads ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	for logins := 0; ; logins++ {
+		call, done := s.whileHeard(s.outgoing(ctx))
+		reply, err := s.kv.Txn(call).Then(reads...).Commit()
+		if err = done(err); err == nil {
+			s.served.Store(true)
+		}
+		if !needsLogin(err) || s.username == "" || logins == loginsPerCall {
+			return reply, err
+		}
+		if err := s.login(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func needsLogin(err error) bool {
+	return errors.Is(err, rpctypes.ErrInvalidAuthToken) || errors.Is(err, rpctypes.ErrAuthOldRevision) ||
+		errors.Is(err, rpctypes.ErrUserEmpty)
+}
+
+// whileHeard returns a context that ends when the server falls silent. Unlike a
+// deadline, it lets a large reply take as long as it needs. Pass the call's
+// error through done.
+func (s *session) whileHeard(parent context.Context) (ctx context.Context, done func(error) error) {
+	ctx, cancel := context.WithCancelCause(parent)
+	var guard sync.WaitGroup
+	guard.Go(func() {
+		for left := s.silence; left > 0; left = s.silence - s.wire.quiet() {
+			select {
+			case <-time.After(left):
+			case <-ctx.Done():
+				return
+			}
+		}
+		cancel(errSilent)
+	})
+	return ctx, func(err error) error {
+		cancel(nil)
+		guard.Wait()
+		if err != nil && errors.Is(context.Cause(ctx), errSilent) {
+			return errSilent
+		}
+		return err
+	}
+}

@@ -1,0 +1,191 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/memkv"
+)
+
+// errLoneKey says that a prefix has begun or ceased to fail, which only a whole state can tell the sink.
+var errLoneKey = errors.New("a key that is permitted alone came or went")
+
+// watch follows the store from the end of a reading.
+type watch struct {
+	*reading
+	sink  backends.Sink
+	spans []span // of the reading's parts
+
+	stream *stream
+	lanes  []*lane
+	byID   map[int64]*lane
+	// applied is the revision that the sink shows, and newest the highest that an event has had.
+	applied, newest int64
+}
+
+// follow gives sink the state that r reads, then every change, until it fails.
+func follow(ctx context.Context, r *reading, sink backends.Sink) error {
+	for {
+		state, err := r.finish(ctx)
+		if err != nil {
+			return err
+		}
+		sink.Replace(state)
+		if len(r.parts) == 0 {
+			// All is denied. The feed decides when to try again.
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		if err := newWatch(r, sink).run(ctx); !errors.Is(err, errLoneKey) {
+			return err
+		}
+		r.restarts = 0
+		r.plan()
+	}
+}
+
+func newWatch(r *reading, sink backends.Sink) *watch {
+	w := &watch{reading: r, sink: sink, applied: r.revision, newest: r.revision}
+	for _, p := range r.parts {
+		w.spans = append(w.spans, p.span)
+		w.lanes = append(w.lanes, &lane{span: p.span, seen: r.revision, count: int64(len(p.pairs))})
+		p.pairs = nil // The sink has them now.
+	}
+	return w
+}
+
+func (w *watch) run(ctx context.Context) error {
+	// One watch over everything gets each transaction in one piece.
+	separate := w.lanes
+	cover := &lane{span: span{w.spans[0].start, w.spans[len(w.spans)-1].end}, seen: w.applied}
+	err := w.open(ctx, []*lane{cover})
+	if errors.Is(err, rpctypes.ErrPermissionDenied) {
+		w.stream.close()
+		err = w.open(ctx, separate)
+	}
+	defer w.stream.close()
+
+	probe := time.NewTimer(w.probeGap())
+	defer probe.Stop()
+	for err == nil {
+		if err = w.flush(ctx); err != nil {
+			break
+		}
+		select {
+		case reply, ok := <-w.stream.replies:
+			err = w.record(reply, ok)
+		case <-probe.C:
+			err = w.check(ctx)
+			probe.Reset(w.probeGap())
+		}
+	}
+	return err
+}
+
+// open starts the watches at the revision that was read, not the next: if that
+// next one is a delete and is compacted, etcd 3.4 drops it without a word.
+func (w *watch) open(ctx context.Context, lanes []*lane) error {
+	spans := make([]span, len(lanes))
+	for i, l := range lanes {
+		spans[i] = l.span
+	}
+	w.lanes, w.byID, w.stream = lanes, map[int64]*lane{}, w.openStream(ctx, spans, w.applied)
+	return w.await(ctx, func() bool { return len(w.byID) == len(lanes) })
+}
+
+// await takes in replies that the server owes, until enough have come.
+func (w *watch) await(ctx context.Context, enough func() bool) (err error) {
+	ctx, done := w.whileHeard(ctx)
+	for err == nil && !enough() {
+		select {
+		case reply, ok := <-w.stream.replies:
+			err = w.record(reply, ok)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return done(err)
+}
+
+// record files one receipt from the stream's channel.
+func (w *watch) record(reply *pb.WatchResponse, ok bool) error {
+	if !ok {
+		return w.stream.err
+	}
+	if reply.Created && len(w.byID) < len(w.lanes) {
+		w.byID[reply.WatchId] = w.lanes[len(w.byID)]
+	}
+	l := w.byID[reply.WatchId]
+	if l == nil {
+		return nil
+	}
+	for _, e := range reply.Events {
+		if revision := e.Kv.ModRevision; revision > w.applied {
+			l.events, l.seen, w.newest = append(l.events, e), revision, max(w.newest, revision)
+		}
+	}
+	return nil
+}
+
+// flush gives the sink all that has arrived, in whole revisions.
+func (w *watch) flush(ctx context.Context) error {
+	for range len(w.stream.replies) {
+		if err := w.record(<-w.stream.replies, true); err != nil {
+			return err
+		}
+	}
+	for w.applied < w.newest {
+		revision := w.newest
+		if err := w.barrier(ctx, revision); err != nil {
+			return err
+		}
+		if err := w.apply(revision); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *watch) apply(revision int64) error {
+	var changes []memkv.Change
+	for _, l := range w.lanes {
+		for _, e := range l.take(revision) {
+			key := string(e.Kv.Key)
+			if w.access.lone[key] && growth(e) != 0 {
+				return errLoneKey
+			}
+			if holds(w.spans, key) {
+				changes = append(changes, memkv.Change{Key: key, Value: string(e.Kv.Value), Deleted: e.Type == mvccpb.Event_DELETE})
+			}
+		}
+	}
+	w.applied = revision
+	if len(changes) > 0 {
+		w.sink.Apply(changes)
+	}
+	return nil
+}
+
+// check finds what a quiet watch hides: a dead connection, a member cut off
+// from its cluster, or a store restored behind a proxy.
+func (w *watch) check(ctx context.Context) error {
+	reply, err := w.get(ctx, exactly(w.spans[0].start).get(clientv3.WithCountOnly()))
+	if err != nil {
+		return err
+	}
+	if reply.Header.Revision < max(w.revision, w.newest) {
+		return errRewound
+	}
+	w.revision = reply.Header.Revision
+	return nil
+}
+
+func (w *watch) probeGap() time.Duration { return w.probe*3/4 + rand.N(w.probe/2) }

@@ -1,0 +1,105 @@
+// Package tlsfiles turns the -client-* flags into TLS settings, and TLS failures into advice.
+package tlsfiles
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/confd/confd/internal/textfile"
+)
+
+// Files names PEM files. Without CA the system's authorities are trusted.
+type Files struct {
+	CA, Cert, Key string
+	// Insecure accepts any server.
+	Insecure bool
+}
+
+// Config reads the files. Call it once at the start, to report bad ones early,
+// and again for each connection, so that renewed certificates take effect.
+// The caller sets ServerName. An error names the flag to change.
+func (f Files) Config() (*tls.Config, error) {
+	config := &tls.Config{InsecureSkipVerify: f.Insecure}
+	if f.CA != "" {
+		text, err := read("-client-ca-keys", f.CA)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("%s: holds no PEM certificate; give -client-ca-keys the certificate of the server's CA", f.CA)
+		}
+	}
+	if f.Cert != "" || f.Key != "" {
+		pair, err := f.pair()
+		if err != nil {
+			return nil, err
+		}
+		// Unlike Certificates, this is sent whichever CAs the server asks for.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair, nil }
+	}
+	return config, nil
+}
+
+func (f Files) pair() (*tls.Certificate, error) {
+	if f.Cert == "" || f.Key == "" {
+		return nil, errors.New("-client-cert and -client-key go together; give both or neither")
+	}
+	cert, err := read("-client-cert", f.Cert)
+	if err != nil {
+		return nil, err
+	}
+	key, err := read("-client-key", f.Key)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	switch {
+	case err == nil:
+		return &pair, nil
+	case !x509.NewCertPool().AppendCertsFromPEM(cert):
+		return nil, fmt.Errorf("%s: holds no PEM certificate; check -client-cert", f.Cert)
+	case bytes.Contains(key, []byte("ENCRYPTED")):
+		return nil, fmt.Errorf("%s: the key has a passphrase; give -client-key a copy without one", f.Key)
+	default:
+		return nil, fmt.Errorf("%s: is not the PEM private key of %s; check -client-key", f.Key, f.Cert)
+	}
+}
+
+func read(flag, path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, err = textfile.Decode(data)
+	}
+	if err != nil {
+		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return nil, fmt.Errorf("%s: %w; check %s", path, err, flag)
+	}
+	return data, nil
+}
+
+// Explain returns the cause and the fix if err says that one side refused the
+// other's certificate, and otherwise nil.
+func Explain(err error) error {
+	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
+		return fmt.Errorf("TLS verification failed: %w; give -node a name that the certificate holds", wrong)
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		// The library's text holds the present time, so that each retry would be logged as news.
+		return errors.New("TLS verification failed: the server's certificate has expired or is not yet valid; renew it, or check the clock")
+	}
+	if failed, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("TLS verification failed: %w; give -client-ca-keys the certificate of the server's CA", failed.Err)
+	}
+	// crypto/tls reports the peer's alerts under this name.
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return fmt.Errorf("the server refused the TLS handshake (%w); check -client-cert and -client-key", alert.Err)
+	}
+	return nil
+}
