@@ -154,13 +154,14 @@ func TestHelpAndManualListEverySetting(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	_, rows, _ := strings.Cut(string(manual), "## Settings")
 	var help strings.Builder
 	Usage(&help)
 	for _, s := range table(&Settings{}) {
 		if !strings.Contains(help.String(), "\n  -"+s.flag+" ") {
 			t.Errorf("the help lacks -%s", s.flag)
 		}
-		_, row, found := strings.Cut(string(manual), "\n| `"+strings.TrimSpace("-"+s.flag+" "+s.arg)+"` |")
+		_, row, found := strings.Cut(rows, "\n| `"+strings.TrimSpace("-"+s.flag+" "+s.arg)+"` |")
 		if !found {
 			t.Errorf("the manual lacks -%s", s.flag)
 		}
