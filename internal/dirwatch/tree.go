@@ -1,0 +1,220 @@
+// Package dirwatch lists the files at some paths, tells when anything about them
+// may have changed, and waits until nobody seems to be writing them.
+package dirwatch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Tree is a set of files, and of folders that are read recursively.
+type Tree struct {
+	Paths []string
+	// Match picks files within folders by their base name. A file in Paths is always listed.
+	Match func(name string) bool
+}
+
+// File is a file that a scan found.
+type File struct {
+	// Path is its name for people, starting with one of the tree's paths.
+	Path string
+	// Real is the name to open: no later change of a symlink affects it.
+	Real string
+	// Info is that of a regular file, unless the tree names a pipe or device itself.
+	Info fs.FileInfo
+
+	links []string // the symlinks on the way
+}
+
+// Listing is what one scan found.
+type Listing struct {
+	// Files are in the order of the tree's paths, then depth first by name.
+	Files []File
+	// Err is the first path that could not be listed, as an [fs.PathError]. Files then lacks it.
+	Err error
+
+	match   func(name string) bool
+	folders map[string]bool // the real paths of those that were listed
+	names   map[string]bool // the symlinks followed and their targets, present or not
+}
+
+// dataLink points to the current generation of a Kubernetes ConfigMap or Secret.
+const dataLink = "..data"
+
+// Scan lists the tree. It follows symlinks, but not round in circles. It leaves
+// out a ConfigMap's ".." entries, confd's work files and editors' leftovers.
+func (t Tree) Scan() Listing {
+	l := Listing{match: t.Match, folders: map[string]bool{}, names: map[string]bool{}}
+	here := workingDir()
+	for _, path := range t.Paths {
+		l.addRoot(here, path)
+	}
+	return l
+}
+
+func (l *Listing) addRoot(here, path string) {
+	f := File{Path: path}
+	f.Real, f.links = follow(here, path)
+	var err error
+	if f.Info, err = os.Stat(f.Real); err != nil {
+		// Only the kernel can follow the link from /dev/stdin to a pipe or a deleted file.
+		if f.Info, err = os.Stat(path); err == nil {
+			f.Real = path
+		}
+	}
+	if err != nil || !f.stream() {
+		l.note(f)
+	}
+	switch {
+	case err != nil:
+		l.fail(path, err)
+	case f.Info.IsDir():
+		l.addFolder(f, map[string]bool{})
+	default:
+		l.Files = append(l.Files, f)
+	}
+}
+
+// addFolder lists dir. Entered holds the folders already listed under this root.
+func (l *Listing) addFolder(dir File, entered map[string]bool) {
+	entered[dir.Real], l.folders[dir.Real] = true, true
+	children, err := l.children(dir)
+	if err != nil {
+		l.fail(dir.Path, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(children)) {
+		if !ignored(name) {
+			l.addChild(dir, children[name], entered)
+		}
+	}
+}
+
+// children returns the entries of dir by name, with their symlinks not yet followed.
+func (l *Listing) children(dir File) (map[string]File, error) {
+	entries, err := os.ReadDir(dir.Real)
+	children := map[string]File{}
+	for _, e := range entries {
+		children[e.Name()] = File{Path: filepath.Join(dir.Path, e.Name()), Real: filepath.Join(dir.Real, e.Name()), links: dir.links}
+	}
+	if _, ok := children[dataLink]; !ok || err != nil {
+		return children, err
+	}
+	// The visible links are added and removed after a swap, so list the generation itself.
+	data, links := follow(dir.Real, dataLink)
+	if len(links) == 0 {
+		return children, nil
+	}
+	maps.DeleteFunc(children, func(name string, f File) bool {
+		target, _ := os.Readlink(f.Real)
+		return target == filepath.Join(dataLink, name)
+	})
+	generation := File{Path: dir.Path, Real: data, links: slices.Concat(dir.links, links)}
+	l.note(generation)
+	l.folders[data] = true
+	entries, err = os.ReadDir(data)
+	for _, e := range entries {
+		children[e.Name()] = File{Path: filepath.Join(dir.Path, e.Name()), Real: filepath.Join(data, e.Name()), links: generation.links}
+	}
+	return children, err
+}
+
+func (l *Listing) addChild(dir, f File, entered map[string]bool) {
+	wanted := l.match(filepath.Base(f.Real))
+	var links []string
+	var err error
+	f.Real, links = follow(filepath.Split(f.Real))
+	f.links = slices.Concat(f.links, links)
+	f.Info, err = os.Stat(f.Real)
+	if len(links) > 0 && (wanted || err != nil || f.Info.IsDir()) {
+		l.note(f)
+	}
+	switch {
+	case err != nil:
+		// A file may go while its folder is listed, but a broken link is a fault.
+		if wanted && (len(links) > 0 || !errors.Is(err, fs.ErrNotExist)) {
+			l.fail(f.Path, err)
+		}
+	case f.Info.IsDir():
+		if len(links) == 0 || !entered[f.Real] && !within(dir.Real, f.Real) {
+			l.addFolder(f, entered)
+		}
+	case wanted && f.Info.Mode().IsRegular():
+		l.Files = append(l.Files, f)
+	}
+}
+
+// note records the names whose change would change f.
+func (l *Listing) note(f File) {
+	for _, link := range f.links {
+		l.names[link] = true
+	}
+	// Of a missing path, the first missing folder is what can be seen to appear.
+	for name := f.Real; !l.names[name]; name = filepath.Dir(name) {
+		l.names[name] = true
+		if _, err := os.Stat(filepath.Dir(name)); err == nil {
+			break
+		}
+	}
+}
+
+func (l *Listing) fail(path string, err error) {
+	l.Err = cmp.Or[error](l.Err, &fs.PathError{Op: "read", Path: path, Err: cmp.Or(errors.Unwrap(err), err)})
+}
+
+// Equal reports whether the two scans found the same files, unchanged as far as stat shows.
+func (l Listing) Equal(other Listing) bool {
+	return slices.EqualFunc(l.Files, other.Files, File.same) && fmt.Sprint(l.Err) == fmt.Sprint(other.Err)
+}
+
+func (f File) same(other File) bool {
+	a, b := f.Info, other.Info
+	return f.Path == other.Path && f.Real == other.Real && a.Mode() == b.Mode() &&
+		(f.stream() || os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()))
+}
+
+func (f File) stream() bool { return !f.Info.IsDir() && !f.Info.Mode().IsRegular() }
+
+// Covers reports whether writing a file at path would change the tree's files.
+func (t Tree) Covers(path string) bool {
+	l := t.Scan()
+	dir, name := filepath.Split(path)
+	dir, _ = follow(workingDir(), dir)
+	if l.names[filepath.Join(dir, name)] {
+		return true
+	}
+	if ignored(name) || !t.Match(name) {
+		return false
+	}
+	for _, root := range t.Paths {
+		root, _ = follow(workingDir(), root)
+		l.folders[root] = true // it may be made later
+	}
+	for ; !l.folders[dir]; dir = filepath.Dir(dir) {
+		if ignored(filepath.Base(dir)) || dir == filepath.Dir(dir) {
+			return false
+		}
+	}
+	return true
+}
+
+// ignored reports whether an entry of a folder is some program's scratch file.
+func ignored(name string) bool {
+	if strings.HasPrefix(name, ".") && strings.Contains(name, ".confd-") {
+		return true
+	}
+	return slices.ContainsFunc([]string{
+		"..*",                                  // a ConfigMap's generations
+		"*~", ".*.sw?", ".#*", "#*#", "*.save", // vim, Emacs, nano
+		"*.bak", ".*.kate-swp", "*___jb_???___", ".goutputstream-*", ".DS_Store", "._*",
+	}, func(pattern string) bool {
+		ok, _ := filepath.Match(pattern, name)
+		return ok
+	})
+}
