@@ -1,0 +1,212 @@
+package file
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// readYAML reads the first document of text.
+func (d *document) readYAML(text []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var first, second yaml.Node
+	switch err := decoder.Decode(&first); {
+	case errors.Is(err, io.EOF):
+		d.blank = true
+		return nil
+	case err != nil:
+		return d.explainYAML(text, err)
+	}
+	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
+		d.warning = fmt.Sprintf("Only the first YAML document of %s is read; remove the --- between documents, or give each a file", d.path)
+	}
+	root := first.Content[0]
+	if bytes.Contains(text, []byte("! ")) {
+		markBareTags(root, bytes.Split(text, []byte("\n")))
+	}
+	if _, err := (&aliases{document: d, sizes: map[*yaml.Node]int{}}).measure(root); err != nil {
+		return err
+	}
+	return d.readRoot(root)
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
+
+// markBareTags restores the tag of "! 1.10", which makes it text and which nodes lack.
+func markBareTags(n *yaml.Node, lines [][]byte) {
+	if n.Kind == yaml.ScalarNode && n.Style == 0 && n.Line <= len(lines) {
+		if line := lines[n.Line-1]; n.Column <= len(line) && bytes.HasPrefix(line[n.Column-1:], []byte("! ")) {
+			n.Tag, n.Style = "!!str", yaml.TaggedStyle
+		}
+	}
+	for _, child := range n.Content {
+		markBareTags(child, lines)
+	}
+}
+
+func (d *document) readRoot(root *yaml.Node) error {
+	switch {
+	case isNull(root):
+		d.blank = true
+		return nil
+	case root.Kind == yaml.SequenceNode:
+		return d.errorf(root.Line, `the top level is a list; put it under a name, as in "items:"`)
+	case root.Kind != yaml.MappingNode:
+		return d.errorf(root.Line, `the top level is plain text; write "name: value", with a space after the colon, or leave the file out with -filter`)
+	}
+	return d.flatten("/", root, root.Line)
+}
+
+// flatten adds an entry for each scalar in n, which is the value of key.
+func (d *document) flatten(key string, n *yaml.Node, line int) error {
+	if !d.spend(key) {
+		return d.errorf(line, tooManyKeyBytes)
+	}
+	switch n = target(n); n.Kind {
+	case yaml.SequenceNode:
+		for i, item := range n.Content {
+			if err := d.flatten(path.Join(key, strconv.Itoa(i)), item, item.Line); err != nil {
+				return err
+			}
+		}
+	case yaml.MappingNode:
+		return d.flattenMap(key, n)
+	default:
+		s, err := resolve(n)
+		if err != nil {
+			return d.errorf(line, "the value of %s %w", key, err)
+		}
+		if !s.absent || s.hint != "" {
+			d.entries = append(d.entries, entry{key: key, scalar: s, line: line})
+		}
+	}
+	return nil
+}
+
+// member is a name in a map, and its value.
+type member struct {
+	name  string
+	value *yaml.Node
+	line  int
+}
+
+func (d *document) flattenMap(key string, n *yaml.Node) error {
+	members, err := d.appendMembers(nil, n)
+	if err != nil {
+		return err
+	}
+	// A name given twice takes its last value whole.
+	last := make(map[string]int, len(members))
+	for i, m := range members {
+		last[m.name] = i
+	}
+	for i, m := range members {
+		if last[m.name] != i {
+			continue
+		}
+		if strings.HasPrefix(m.name, "\u00a0") && d.warning == "" {
+			d.warning = fmt.Sprintf("Line %d of %s is indented with no-break spaces, which become part of the key; use plain spaces", m.line, d.path)
+		}
+		if err := d.flatten(path.Join(key, m.name), m.value, m.line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendMembers puts the members of a "<<" where it stands, so that, as in the
+// original confd, they override those above it.
+func (d *document) appendMembers(members []member, n *yaml.Node) ([]member, error) {
+	for pair := range slices.Chunk(n.Content, 2) {
+		name, value, line := target(pair[0]), pair[1], pair[0].Line
+		var err error
+		switch {
+		case name.Kind != yaml.ScalarNode:
+			err = d.errorf(line, "a list or map is used as a name; put text that starts with { or [ in quotes")
+		case name.Tag == "!!merge" && name.Value == "<<":
+			members, err = d.appendMerged(members, value)
+		default:
+			s := scalar{value: name.Value}
+			if name.Tag == "!!binary" {
+				if s, err = resolve(name); err != nil {
+					err = d.errorf(line, "the name %w", err)
+				}
+			}
+			members = append(members, member{s.value, value, line})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return members, nil
+}
+
+func (d *document) appendMerged(members []member, n *yaml.Node) (_ []member, err error) {
+	sources := []*yaml.Node{n}
+	if n.Kind == yaml.SequenceNode {
+		sources = n.Content
+	}
+	for _, source := range slices.Backward(sources) { // earlier ones win
+		if target(source).Kind != yaml.MappingNode {
+			return nil, d.errorf(source.Line, `"<<" can merge only maps; write "<<: *name" or "<<: [*one, *two]"`)
+		}
+		if members, err = d.appendMembers(members, target(source)); err != nil {
+			return nil, err
+		}
+	}
+	return members, nil
+}
+
+func target(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// maxAliased limits what aliases add to a file, counted in values. Long text
+// counts as one value for each bytesPerValue.
+const (
+	maxAliased    = 2_000_000
+	bytesPerValue = 128
+)
+
+// aliases refuses cycles and bombs by arithmetic, before anything is expanded.
+type aliases struct {
+	*document
+	sizes map[*yaml.Node]int // of the anchors that have ended
+	added int
+}
+
+// measure returns the number of values that n expands to.
+func (a *aliases) measure(n *yaml.Node) (int, error) {
+	if n.Kind == yaml.AliasNode {
+		size, ended := a.sizes[n.Alias]
+		if !ended {
+			return 0, a.errorf(n.Line, "an alias refers to the value that holds it; point it elsewhere")
+		}
+		if a.added += size; a.added > maxAliased {
+			return 0, a.errorf(n.Line, "aliases expand past the limit of 2 million values; nest fewer of them")
+		}
+		return size, nil
+	}
+	total := 1 + len(n.Value)/bytesPerValue
+	for _, child := range n.Content {
+		size, err := a.measure(child)
+		if err != nil {
+			return 0, err
+		}
+		total += size
+	}
+	if n.Anchor != "" {
+		a.sizes[n] = total
+	}
+	return total, nil
+}
