@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -15,29 +17,24 @@ import (
 // touches only the work files of dests, and none that a living run is using.
 func Recover(dests []string, warn func(error)) (restored []string) {
 	known := map[string]string{}
-	dirs := map[string]bool{}
 	for _, dest := range dests {
 		known[stem(dest)] = dest
-		dirs[filepath.Dir(dest)] = true
 	}
-	var journals, others []string
-	for dir := range dirs {
-		entries, _ := os.ReadDir(dir) // staging reports a folder that cannot be used
-		for _, entry := range entries {
-			path := filepath.Join(dir, entry.Name())
-			switch stem, kind, _ := split(path); {
-			case known[stem] == "":
-			case kind == kindJournal:
-				journals = append(journals, path)
-			default:
-				others = append(others, path)
-			}
-		}
+	files := workFiles(known)
+	if len(files) == 0 {
+		return nil
 	}
+	// A living run makes its journal before its backups, so a second look finds
+	// the journal of every backup that the first one saw.
+	journals := slices.DeleteFunc(workFiles(known), func(path string) bool { return !isJournal(path) })
+	others := slices.DeleteFunc(files, isJournal)
 
 	needed := map[string]bool{} // by ID
 	for _, path := range journals {
 		entries, err := readJournal(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // a living run has just closed it
+		}
 		if err != nil {
 			warn(fmt.Errorf("cannot settle the unfinished batch in %s: %w; check the files beside it, then remove it", path, err))
 			return restored // its backups cannot be told from litter
@@ -62,6 +59,29 @@ func Recover(dests []string, warn func(error)) (restored []string) {
 		}
 	}
 	return restored
+}
+
+// workFiles lists the staged files, backups and journals that have one of the stems.
+func workFiles(known map[string]string) (files []string) {
+	dirs := map[string]bool{}
+	for _, dest := range known {
+		dirs[filepath.Dir(dest)] = true
+	}
+	for dir := range dirs {
+		entries, _ := os.ReadDir(dir) // staging reports a folder that cannot be used
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			if stem, _, _ := split(path); known[stem] != "" {
+				files = append(files, path)
+			}
+		}
+	}
+	return files
+}
+
+func isJournal(path string) bool {
+	_, kind, _ := split(path)
+	return kind == kindJournal
 }
 
 func readJournal(path string) ([]journalEntry, error) {
