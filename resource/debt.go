@@ -1,0 +1,176 @@
+package resource
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/confd/confd/internal/stage"
+)
+
+const firstReloadRetry = 200 * time.Millisecond
+
+// debt is the reload that a group owes its service. Markers beside the files
+// carry it to the next run.
+type debt struct {
+	group *group
+	owed  map[*member]bool
+	// inherited says that all of it is from an earlier run.
+	inherited bool
+	// scheduled says that it is to be paid at dueAt, with retries more tries after that.
+	scheduled bool
+	dueAt     time.Time
+	retries   int
+	backoff   backoff.BackOff
+	err       error
+	// doubted has the units that were rolled back while the service took no files at all.
+	doubted []*unit
+}
+
+func (g *group) commands() bool  { return !g.env.SyncOnly && !g.env.Noop }
+func (g *group) reloads() bool   { return g.commands() && g.policy.reloadCmd != "" }
+func (g *group) verifies() bool  { return g.commands() && g.policy.verifyCmd != "" }
+func (g *group) rollsBack() bool { return g.reloads() && g.policy.rollback }
+
+// inherit takes on the debts of earlier runs.
+func (d *debt) inherit() {
+	g := d.group
+	for _, u := range g.units {
+		for _, m := range u.members {
+			switch {
+			case !g.commands() || !stage.Owed(m.destPath):
+			case g.reloads():
+				d.owed[m], d.inherited = true, true
+				g.env.Log.Info(fmt.Sprintf("A reload for %s is still owed from an earlier run", m.dest))
+			default:
+				d.forget(m) // it no longer has a reload_cmd
+			}
+		}
+	}
+	d.remind()
+}
+
+// add takes on the reload for changes whose markers are already made.
+func (d *debt) add(changes []*change) {
+	if !d.group.reloads() {
+		return
+	}
+	for _, c := range changes {
+		for _, m := range c.owners {
+			d.owed[m] = true
+		}
+	}
+	d.inherited, d.scheduled = false, false
+	d.remind()
+}
+
+// remind has a debt that was given up on tried again, with its retries anew.
+func (d *debt) remind() {
+	if len(d.owed) > 0 && !d.scheduled {
+		d.scheduled, d.dueAt, d.retries = true, time.Now(), d.group.policy.retries
+		d.backoff.Reset()
+	}
+}
+
+func (d *debt) due() bool    { return d.scheduled }
+func (d *debt) dueNow() bool { return d.scheduled && !d.dueAt.After(time.Now()) }
+
+// forgiven reports whether a failure to pay is only a warning. It keeps
+// `until confd -onetime; do sleep 1; done` from looping until the service is up.
+func (d *debt) forgiven() bool { return d.inherited && d.group.env.once }
+
+// blocks reports whether the service has failed to take m's file.
+func (d *debt) blocks(m *member) bool { return d.owed[m] && !d.forgiven() }
+
+func (d *debt) files() []string {
+	var files []string
+	for m := range d.owed {
+		files = append(files, m.destPath)
+	}
+	slices.Sort(files)
+	return files
+}
+
+// pay tries the reload once. Unless the set on disk has just been verified, it is now.
+func (d *debt) pay(verified bool) {
+	if len(d.owed) == 0 {
+		return
+	}
+	var err error
+	if !verified && d.group.verifies() {
+		err = d.group.verifyInstalled(d.files())
+	}
+	if err == nil {
+		err = d.reload()
+	}
+	d.settle(err)
+}
+
+func (d *debt) reload() error {
+	g := d.group
+	err := g.env.run("reload_cmd", g.policy.reloadCmd, withFiles(g.policy.reloadCmd, g.policy.reloadTimeout, d.files()))
+	g.pacer.lastReload = time.Now()
+	return err
+}
+
+// settle records the outcome of one try.
+func (d *debt) settle(err error) {
+	files := d.files()
+	subject := files[0]
+	if len(files) > 1 {
+		subject = fmt.Sprintf("%s and %d more", files[0], len(files)-1)
+	}
+	level, next := slog.LevelError, ""
+	d.err = err
+	switch {
+	case err == nil:
+		d.group.env.Log.Info("Reloaded for " + subject)
+		d.clear()
+		return
+	case d.forgiven():
+		d.scheduled = false
+		level, next = slog.LevelWarn, "it stays owed from an earlier run"
+	case d.retries > 0:
+		wait := d.backoff.NextBackOff()
+		d.retries, d.dueAt = d.retries-1, time.Now().Add(wait)
+		next = fmt.Sprintf("trying again in %s", wait.Round(10*time.Millisecond))
+	default:
+		d.scheduled = false
+		next = "it stays owed until the next change, SIGHUP or start"
+	}
+	d.group.env.report(level, err, "Cannot reload for %s: %v; %s", subject, err, next)
+}
+
+func (d *debt) clear() {
+	for m := range d.owed {
+		d.forget(m)
+	}
+	d.scheduled, d.inherited = false, false
+	for _, u := range d.doubted {
+		if u.held == heldByReload && !sameContents(u.rejected, u.pardoned) {
+			u.pardoned = u.rejected
+			u.ask(needRetrial)
+		}
+	}
+	d.doubted = nil
+}
+
+// rolledBack reloads the old files. If even they fail, the new ones were perhaps not
+// at fault, and get one more chance when the service takes a reload again.
+func (d *debt) rolledBack(changes []*change) {
+	if d.pay(true); d.err != nil {
+		for _, c := range changes {
+			d.doubted = append(d.doubted, c.unit)
+		}
+	}
+}
+
+func (d *debt) forget(m *member) {
+	delete(d.owed, m)
+	if err := stage.Paid(m.destPath); err != nil {
+		d.group.env.Log.Warn(fmt.Sprintf("Cannot remove a reload marker, so the next start reloads again: %v", err))
+	}
+}

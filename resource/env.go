@@ -1,0 +1,89 @@
+package resource
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/shell"
+	"github.com/confd/confd/internal/stage"
+)
+
+// env is what the groups of one run share.
+type env struct {
+	Options
+	once bool
+	// commands outlives the run's context by the shutdown timeout.
+	commands context.Context
+	shell    func(context.Context, shell.Command) (shell.Output, error)
+	board    *board
+	syncer   *stage.Syncer
+	verifies sync.Map // of a lock for each verify_cmd
+}
+
+// newEnv returns the env of a run that ends with ctx, and a function to call when it has.
+func (r *Runner) newEnv(ctx context.Context, once bool) (*env, func()) {
+	commands, kill := context.WithCancelCause(context.WithoutCancel(ctx))
+	e := &env{Options: r.opts, once: once, commands: commands, shell: r.shell, board: newBoard()}
+	e.syncer = &stage.Syncer{Warn: e.warn}
+	var reaper sync.WaitGroup
+	reaper.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-commands.Done():
+		}
+		select {
+		case <-time.After(e.ShutdownTimeout):
+			kill(fmt.Errorf("ended after the shutdown timeout of %s", e.ShutdownTimeout))
+		case <-commands.Done():
+		}
+	})
+	return e, func() {
+		kill(nil)
+		reaper.Wait()
+		e.syncer.Wait()
+	}
+}
+
+func (e *env) warn(err error) { e.Log.Warn(err.Error()) }
+
+func (e *env) scope(s *spec) backends.Scope {
+	if e.Prefix != "" {
+		return backends.Scope{Prefix: e.Prefix, Keys: s.scope.Keys}
+	}
+	return s.scope
+}
+
+// lockVerify keeps two groups with one verify_cmd from having files on trial at once,
+// or one would be blamed for the other's. A -onetime run is in order already.
+func (e *env) lockVerify(line string) (unlock func()) {
+	if e.once {
+		return func() {}
+	}
+	stored, _ := e.verifies.LoadOrStore(line, make(chan struct{}, 1))
+	lock := stored.(chan struct{})
+	lock <- struct{}{}
+	return func() { <-lock }
+}
+
+// recoverFiles settles what a killed run left beside the dests that are new since the last load.
+func (e *env) recoverFiles(specs, last []*spec) {
+	if e.Noop {
+		return
+	}
+	known := map[string]bool{"": true}
+	for _, s := range last {
+		known[s.destPath] = true
+	}
+	var dests []string
+	for _, s := range specs {
+		if !known[s.destPath] {
+			dests = append(dests, s.destPath)
+		}
+	}
+	for _, dest := range stage.Recover(dests, e.warn) {
+		e.Log.Warn(fmt.Sprintf("Restored %s: an earlier run was stopped before it could accept the new file", dest))
+	}
+}

@@ -1,0 +1,131 @@
+package resource
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// maxInput bounds a resource file or a template.
+const maxInput = 64 << 20
+
+// problems collects what is wrong with a confdir. An error keeps a resource from running.
+type problems struct {
+	errors   []string
+	warnings []string
+}
+
+func (p *problems) errorf(format string, args ...any) {
+	p.errors = append(p.errors, fmt.Sprintf(format, args...))
+}
+
+func (p *problems) warnf(format string, args ...any) {
+	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
+}
+
+// loader reads the resource files under conf.d.
+type loader struct {
+	*problems
+	root string
+	// last has the specs that were good at the last load, by file.
+	last map[string]*spec
+	// seen has the real paths visited, so that links neither loop nor load a file twice.
+	seen  map[string]bool
+	specs []*spec
+}
+
+// loadSpecs returns the resources in lexical order, broken ones included. A file
+// that was good at the last load and is broken now keeps its last version.
+func loadSpecs(confdir string, last []*spec, p *problems) []*spec {
+	l := loader{problems: p, root: filepath.Join(confdir, "conf.d"), last: map[string]*spec{}, seen: map[string]bool{}}
+	for _, s := range last {
+		if s.err == nil {
+			l.last[s.file] = s
+		}
+	}
+	resolved, err := filepath.EvalSymlinks(l.root)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		p.warnf("Cannot load template resources: %s does not exist; set -confdir to the folder that holds conf.d and templates", l.root)
+	case err != nil:
+		p.errorf("Cannot load template resources: %v", err)
+		return last
+	default:
+		l.walk(l.root, resolved)
+		if len(l.specs) == 0 && len(p.errors) == 0 {
+			p.warnf("Found no templates: %s has no file whose name ends in toml", l.root)
+		}
+	}
+	return l.specs
+}
+
+func (l *loader) walk(dir, resolvedDir string) {
+	l.seen[resolvedDir] = true
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		l.errorf("Cannot load template resources: %v", err)
+	}
+	for _, entry := range entries {
+		file, resolved, isDir := filepath.Join(dir, entry.Name()), filepath.Join(resolvedDir, entry.Name()), entry.IsDir()
+		if entry.Type()&fs.ModeSymlink != 0 {
+			if info, err := os.Stat(file); err == nil {
+				isDir = info.IsDir()
+				resolved, _ = filepath.EvalSymlinks(file)
+			}
+		}
+		switch {
+		case l.seen[resolved]:
+		case isDir && strings.HasPrefix(entry.Name(), ".."): // a ConfigMap's own folders
+		case isDir:
+			l.walk(file, resolved)
+		case strings.HasSuffix(entry.Name(), "toml"):
+			l.seen[resolved] = true
+			l.specs = append(l.specs, l.read(file))
+		}
+	}
+}
+
+func (l *loader) read(file string) *spec {
+	relative, _ := filepath.Rel(l.root, file)
+	name := strings.TrimSuffix(filepath.ToSlash(relative), ".toml")
+	last := l.last[file]
+	data, err := readInput(file)
+	s := last
+	if err != nil {
+		s = &spec{file: file, name: name, err: fmt.Errorf("cannot read the resource: %w", err)}
+	} else if last == nil || last.source != string(data) {
+		s = parseSpec(file, name, data)
+	}
+	switch {
+	case s.err == nil:
+		l.warnings = append(l.warnings, s.warnings...)
+	case last != nil:
+		l.errorf("%v (its last good version keeps running)", s.err)
+		return last
+	default:
+		l.errorf("%v", s.err)
+	}
+	return s
+}
+
+// readInput reads a resource file or a template.
+func readInput(file string) ([]byte, error) {
+	// Opening a pipe would wait for ever.
+	if info, err := os.Stat(file); err == nil && (info.IsDir() || info.Mode()&fs.ModeNamedPipe != 0) {
+		return nil, fmt.Errorf("%s is not a regular file", file)
+	}
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxInput+1))
+	if len(data) > maxInput {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", file, maxInput>>20)
+	}
+	return data, err
+}

@@ -1,0 +1,254 @@
+package resource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/stage"
+)
+
+// longestQueue bounds the staged files, each an open descriptor, that wait to be swapped.
+const longestQueue = 256
+
+// pass is the state of Once. It takes the units in order, so that each finds what the
+// earlier ones made. Swaps that nothing could notice yet wait in a queue, and are
+// synced to disk together.
+type pass struct {
+	*Runner
+	env    *env
+	groups map[*groupPlan]*group
+	open   map[*group]*rollout
+	queue  []*change
+	units  []*unit // in order
+	// fresh is how many of the units have keys that this run cannot have changed since.
+	fresh int
+}
+
+// Once applies every resource once, in file-name order, with a shared reload after its
+// last member. It goes on after a failure, logs each, and returns an error if any occurred.
+func (r *Runner) Once(ctx context.Context) error {
+	e, end := r.newEnv(ctx, true)
+	defer end()
+	plan, failures := r.load(e)
+	p := &pass{Runner: r, env: e, groups: map[*groupPlan]*group{}, open: map[*group]*rollout{}}
+	units := make([]*unit, len(plan.steps))
+	for _, gp := range plan.groups {
+		g := newGroup(gp, e)
+		g.debt.inherit()
+		p.groups[gp] = g
+		for _, u := range g.units {
+			units[u.rank] = u
+		}
+	}
+	if err := p.read(ctx, units); err != nil {
+		return err
+	}
+	p.units, p.fresh = units, len(units)
+	for _, u := range units {
+		if ctx.Err() == nil {
+			p.apply(ctx, u)
+		}
+	}
+	p.end(ctx)
+
+	for _, u := range units {
+		if !u.settled && u.err == nil {
+			return errors.New("stopped before every resource was applied")
+		}
+		if u.err != nil || slices.ContainsFunc(u.members, p.groups[u.group].debt.blocks) {
+			failures++
+		}
+	}
+	if failures > 0 {
+		return fmt.Errorf("not every resource was applied (failures above: %d)", failures)
+	}
+	return nil
+}
+
+// read gives the units their keys, all from one moment of the store.
+func (p *pass) read(ctx context.Context, units []*unit) error {
+	var scopes []backends.Scope
+	for _, u := range units {
+		for _, s := range u.specs {
+			scopes = append(scopes, p.env.scope(s))
+		}
+	}
+	readings, err := p.feed.Read(ctx, scopes)
+	if err != nil {
+		return err
+	}
+	for _, u := range units {
+		readings = readings[copy(u.readings, readings):]
+		for _, dep := range u.foreign {
+			dep.reading.Loaded = true // order stands in for versions
+		}
+	}
+	return nil
+}
+
+func (p *pass) apply(ctx context.Context, u *unit) {
+	g := p.groups[u.group]
+	if p.notices(u) {
+		p.flush()
+	}
+	for _, dep := range u.after {
+		if other := p.groups[dep.group]; other != g {
+			p.finish(ctx, other)
+			other.payInFull(ctx)
+		}
+	}
+	r := p.open[g]
+	if r == nil {
+		r = newRollout(g)
+		p.open[g] = r
+	}
+	if u.cleared(r) {
+		p.queue = append(p.queue, r.admit([]*change{p.prepare(ctx, u, r)})...)
+	}
+	if p.reloadsAfter(u) {
+		p.finish(ctx, g)
+	}
+}
+
+// reloadsAfter reports whether u is the last of a group that has a command to run.
+func (p *pass) reloadsAfter(u *unit) bool {
+	g := p.groups[u.group]
+	return u == g.units[len(g.units)-1] && (g.reloads() || g.verifies())
+}
+
+func (p *pass) prepare(ctx context.Context, u *unit, r *rollout) *change {
+	var err error
+	if u.rank >= p.fresh {
+		// What comes after the next reload will have to be read again anyway.
+		end := u.rank + 1
+		for end < len(p.units) && !p.reloadsAfter(p.units[end-1]) {
+			end++
+		}
+		if err = p.read(ctx, p.units[u.rank:end]); err == nil {
+			p.fresh = end
+		}
+	}
+	j := u.begin(time.Now())
+	for _, reading := range j.readings {
+		if err == nil && reading.Err != nil {
+			err = reading.Err
+		}
+	}
+	if err != nil {
+		return &change{job: j, err: fmt.Errorf("%s: %w", u.files(), err)}
+	}
+	return j.prepare(ctx, r.checks)
+}
+
+// notices reports whether u could tell that the queued files are not in place yet.
+func (p *pass) notices(u *unit) bool {
+	if len(p.queue) == 0 {
+		return false
+	}
+	if len(p.queue) >= longestQueue || len(u.after) > 0 || p.feeds(p.queue[len(p.queue)-1].files) {
+		return true
+	}
+	return slices.ContainsFunc(u.members, func(m *member) bool {
+		return m.check != nil || m.access.owner != "" && p.queued("passwd") || m.access.group != "" && p.queued("group") ||
+			p.queuedTemplate(m) || m.compile() != nil || m.tmpl.ReadsFiles()
+	})
+}
+
+// feeds reports whether one of the files is an input of the store.
+func (p *pass) feeds(files []*stage.File) bool {
+	local, ok := p.feed.Backend().(backends.Local)
+	return ok && slices.ContainsFunc(files, func(f *stage.File) bool { return local.Reads(f.Dest) })
+}
+
+// queuedTemplate reports whether m's template may be a queued file, by any path.
+func (p *pass) queuedTemplate(m *member) bool {
+	resolved, _ := filepath.EvalSymlinks(m.templatePath())
+	return p.queued(filepath.Base(m.src)) || p.queued(filepath.Base(resolved))
+}
+
+func (p *pass) queued(name string) bool {
+	return slices.ContainsFunc(p.queue, func(c *change) bool {
+		return slices.ContainsFunc(c.files, func(f *stage.File) bool { return filepath.Base(f.Dest) == name })
+	})
+}
+
+// flush swaps the queued files in, in order.
+func (p *pass) flush() {
+	var files []*stage.File
+	for _, c := range p.queue {
+		files = append(files, c.files...)
+	}
+	stage.Sync(files)
+	if p.feeds(files) {
+		p.fresh = 0
+	}
+	for len(p.queue) > 0 {
+		plan := p.queue[0].unit.group
+		n := slices.IndexFunc(p.queue, func(c *change) bool { return c.unit.group != plan })
+		if n < 0 {
+			n = len(p.queue)
+		}
+		p.open[p.groups[plan]].install(p.queue[:n])
+		p.queue = p.queue[n:]
+	}
+}
+
+// finish verifies and reloads what g has installed so far.
+func (p *pass) finish(ctx context.Context, g *group) {
+	r := p.open[g]
+	if r == nil || ctx.Err() != nil {
+		return
+	}
+	p.flush()
+	delete(p.open, g)
+	before := g.pacer.lastReload
+	r.finish(ctx)
+	g.publish()
+	if !g.pacer.lastReload.Equal(before) {
+		p.fresh = 0 // the command may have written to the store
+	}
+}
+
+// end finishes the groups that have no commands, and retries the reloads that failed.
+// The retries come last and run side by side, so that they hold up no other resource.
+func (p *pass) end(ctx context.Context) {
+	groups := make([]*group, 0, len(p.groups))
+	for _, g := range p.groups {
+		groups = append(groups, g)
+	}
+	slices.SortFunc(groups, func(a, b *group) int { return a.units[0].rank - b.units[0].rank })
+	for _, g := range groups {
+		p.finish(ctx, g)
+	}
+	for _, c := range p.queue {
+		c.discard()
+	}
+	for _, r := range p.open {
+		r.abandon()
+	}
+	var paying sync.WaitGroup
+	for _, g := range groups {
+		if g.debt.due() {
+			paying.Go(func() { g.payInFull(ctx) })
+		}
+	}
+	paying.Wait()
+}
+
+// payInFull retries the reload until it works or its retries are spent.
+func (g *group) payInFull(ctx context.Context) {
+	for g.debt.due() && ctx.Err() == nil {
+		select {
+		case <-time.After(time.Until(g.pacer.allowed(g.debt.dueAt))):
+			g.debt.pay(false)
+			g.publish()
+		case <-ctx.Done():
+		}
+	}
+}

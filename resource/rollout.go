@@ -1,0 +1,241 @@
+package resource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/confd/confd/internal/stage"
+)
+
+// rollout takes a group's prepared changes through swap, verify and reload.
+type rollout struct {
+	*group
+	checks *checker
+	batch  stage.Batch
+	// changes have been swapped in, or have failed to be; has holds the units of the former.
+	changes []*change
+	has     map[*unit]bool
+	// marked has the members whose reload marker this rollout made.
+	marked map[*member]bool
+	// fresh says that a change has content not tried before; again, that more units have become due.
+	fresh, again bool
+	unlock       func()
+}
+
+func newRollout(g *group) *rollout {
+	return &rollout{group: g, checks: newChecker(g.env), has: map[*unit]bool{}, marked: map[*member]bool{}}
+}
+
+// admit settles the changes that have nothing to install, and returns the others.
+func (r *rollout) admit(changes []*change) (ready []*change) {
+	for _, c := range changes {
+		u := c.unit
+		u.busy = false
+		if u.held == heldByReload && c.err == nil && !c.repeat {
+			r.releaseWith(u)
+		}
+		switch {
+		case c.err != nil:
+			c.fail(c.err)
+		case len(c.files) > 0:
+			ready = append(ready, c)
+		case c.repeat && c.need < needRetrial:
+			u.version = newest(c.readings) // it stays rejected
+		default:
+			c.succeed()
+		}
+	}
+	return ready
+}
+
+// releaseWith frees the units that were rolled back along with u, whose content has
+// changed. A failed reload does not say which of them it failed for.
+func (r *rollout) releaseWith(u *unit) {
+	for _, other := range r.units {
+		if other != u && other.held == heldByReload {
+			other.ask(needRetrial)
+			r.again = true
+		}
+	}
+}
+
+// install swaps the changes in. A change that cannot be swapped fails by itself.
+func (r *rollout) install(changes []*change) {
+	if len(changes) == 0 {
+		return
+	}
+	if r.verifies() && r.unlock == nil {
+		r.unlock = r.env.lockVerify(r.policy.verifyCmd)
+	}
+	var files, reversible []*stage.File
+	for _, c := range changes {
+		files = append(files, c.files...)
+		if r.verifies() || r.rollsBack() || len(c.files) > 1 {
+			reversible = append(reversible, c.files...)
+		}
+	}
+	stage.Sync(files)
+	journalErr := r.batch.Add(reversible)
+	for _, c := range changes {
+		err := journalErr
+		if err == nil {
+			err = r.mark(c)
+		}
+		if err == nil {
+			err = c.place(true)
+		}
+		// Even a change that failed joins, so that whatever it did is undone with the rest.
+		r.changes = append(r.changes, c)
+		if err != nil {
+			c.err = errors.Join(fmt.Errorf("%s: cannot swap the new file in: %w", c.unit.files(), err), c.place(false))
+			c.fail(c.err)
+			continue
+		}
+		r.has[c.unit] = true
+		r.fresh = r.fresh || !c.repeat
+	}
+}
+
+// mark records the reload that c is about to owe, before any of its files can change.
+func (r *rollout) mark(c *change) error {
+	for _, m := range c.owners {
+		if r.reloads() && !r.debt.owed[m] {
+			r.marked[m] = true
+			if err := stage.Owe(m.destPath); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// place installs or restores all of c's files.
+func (c *change) place(installed bool) error {
+	var errs []error
+	for _, f := range c.files {
+		if !installed {
+			errs = append(errs, f.Restore())
+		} else if err := f.Install(); err != nil {
+			return err
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c *change) installed() bool { return slices.ContainsFunc(c.files, (*stage.File).Installed) }
+
+// live returns the changes that are on disk and have not failed.
+func (r *rollout) live() []*change {
+	return slices.DeleteFunc(slices.Clone(r.changes), func(c *change) bool { return c.err != nil || !c.installed() })
+}
+
+// finish verifies what is installed and reloads the service.
+func (r *rollout) finish(ctx context.Context) {
+	if r.verifies() && len(r.has) > 0 {
+		r.sift(ctx)
+	}
+	r.release()
+	live := r.live()
+	if r.rollsBack() && len(live) > 0 && r.sound() {
+		r.reloadOrRollBack(live)
+		return
+	}
+	if !r.close() {
+		return
+	}
+	if len(live) > 0 {
+		r.debt.pay(true)
+	} else if r.debt.dueNow() && ctx.Err() == nil {
+		r.debt.pay(false)
+	}
+	r.announce(live)
+}
+
+// reloadOrRollBack keeps the way back open until the service has taken the files.
+func (r *rollout) reloadOrRollBack(live []*change) {
+	r.debt.add(live)
+	err := r.debt.reload()
+	if err == nil {
+		// In this order, a crash in between leaves old files and a debt, never the reverse.
+		if r.close() {
+			r.debt.settle(nil)
+			r.announce(live)
+		}
+		return
+	}
+	for _, c := range live {
+		if c.err = c.place(false); c.err != nil {
+			c.fail(c.err)
+		} else {
+			c.reject(heldByReload, err)
+		}
+	}
+	if r.close() {
+		r.debt.rolledBack(live)
+	}
+}
+
+func (r *rollout) announce(live []*change) {
+	for _, c := range live {
+		c.succeed()
+		for _, m := range c.owners {
+			r.env.Log.Info(fmt.Sprintf("Target config %s has been updated", m.dest))
+		}
+	}
+}
+
+// abandon ends a rollout that was cut short: nothing is reloaded with half of a
+// change. What can be undone is, and the rest leaves a debt for the next start.
+func (r *rollout) abandon() {
+	for _, c := range r.changes {
+		if err := c.place(false); err != nil {
+			c.err = err
+			c.fail(err)
+		}
+	}
+	r.release()
+	r.close()
+}
+
+func (r *rollout) release() {
+	if r.unlock != nil {
+		r.unlock()
+		r.unlock = nil
+	}
+}
+
+// sound reports whether every change that failed could be taken out again.
+func (r *rollout) sound() bool {
+	return !slices.ContainsFunc(r.changes, func(c *change) bool { return c.err != nil && c.installed() })
+}
+
+// close makes what is on disk final, and reports whether it is fit to be reloaded.
+func (r *rollout) close() bool {
+	sound := r.sound()
+	if !sound {
+		r.batch.Abandon()
+		r.env.Log.Error("Some files could not be restored, so the service is not reloaded; the next start puts them back")
+		for _, c := range r.live() {
+			c.fail(fmt.Errorf("%s: another file of its group could not be restored", c.unit.files()))
+		}
+	} else if err := r.batch.Close(); err != nil {
+		r.env.Log.Warn(fmt.Sprintf("Cannot tidy up after a batch: %v", err))
+	}
+	for _, c := range r.changes {
+		if c.installed() {
+			r.debt.add([]*change{c})
+		}
+		for i, f := range c.files {
+			if m := c.owners[i]; f.Installed() {
+				r.env.syncer.Add(f.Dest)
+			} else if r.marked[m] && !r.debt.owed[m] {
+				r.debt.forget(m)
+			}
+			f.Discard()
+		}
+	}
+	r.debt.scheduled = r.debt.scheduled && sound
+	return sound
+}
