@@ -1,0 +1,77 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// compatCase is a resource and the output that the original confd gave for it.
+type compatCase struct {
+	Name, Backend, Prefix, Template string
+	Keys, Flags                     []string
+	Env                             map[string]string
+	Values, Output                  *string
+}
+
+// differences are the cases in which confd departs from the original on purpose.
+var differences = map[string]string{"lsdir root is empty": "[svc]"}
+
+func TestSameBytesAsTheOriginal(t *testing.T) {
+	var file struct {
+		DefaultValues string `json:"default_values"`
+		Cases         []compatCase
+	}
+	data, err := os.ReadFile("testdata/compat.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal(data, &file); err != nil || len(file.Cases) != 81 {
+		t.Fatalf("read %d cases, want 81: %v", len(file.Cases), err)
+	}
+	for _, c := range file.Cases {
+		if c.Values == nil {
+			c.Values = &file.DefaultValues
+		}
+		if ours, differs := differences[c.Name]; differs {
+			c.Output = &ours
+		}
+		t.Run(c.Name, c.run)
+	}
+}
+
+func (c compatCase) run(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	keys, _ := json.Marshal(c.Keys)
+	for name, text := range map[string]string{
+		"conf.d/case.toml":    fmt.Sprintf("[template]\nsrc = 'case.tmpl'\ndest = 'out'\nkeys = %s\nprefix = %q\n", keys, c.Prefix),
+		"templates/case.tmpl": c.Template,
+		"values.yaml":         *c.Values,
+	} {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	cmd := exec.Command("confd", append([]string{"-onetime", "-confdir", dir, "-backend", c.Backend, "-file", "values.yaml"}, c.Flags...)...)
+	cmd.Dir, cmd.Env = dir, []string{"GORACE=atexit_sleep_ms=0"}
+	cmd.Args[0] = cmd.Path
+	for name, value := range c.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	log, _ := cmd.CombinedOutput()
+	got, readErr := os.ReadFile(filepath.Join(dir, "out"))
+	switch code := cmd.ProcessState.ExitCode(); {
+	case c.Output == nil && (code != 1 || readErr == nil):
+		t.Errorf("exit %d with output %q, want exit 1 and no file\n%s", code, got, log)
+	case c.Output != nil && (code != 0 || readErr != nil || string(got) != *c.Output):
+		t.Errorf("exit %d with output %q, want %q\n%s", code, got, *c.Output, log)
+	}
+}

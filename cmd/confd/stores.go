@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/env"
+	"github.com/confd/confd/backends/file"
+	"github.com/confd/confd/internal/settings"
+	"github.com/confd/confd/internal/suggest"
+)
+
+// opener makes a backend from the settings, whose Nodes are resolved.
+type opener func(context.Context, settings.Settings, *slog.Logger) (backends.Backend, error)
+
+// stores has the backends of this build. Those with a client library add
+// themselves from a file of their own, which a build tag can leave out.
+var stores = map[string]opener{
+	"env": func(context.Context, settings.Settings, *slog.Logger) (backends.Backend, error) {
+		return env.New(os.Environ()), nil
+	},
+	"file": func(_ context.Context, s settings.Settings, log *slog.Logger) (backends.Backend, error) {
+		return file.New(file.Config{Paths: s.Files, Filter: s.Filter, Log: log})
+	},
+}
+
+func openBackend(ctx context.Context, s settings.Settings, log *slog.Logger) (backends.Backend, error) {
+	open, known := stores[s.Backend]
+	if !known {
+		return nil, unknownBackend(s.Backend)
+	}
+	var err error
+	if s.Nodes, err = s.ResolveNodes(ctx, net.DefaultResolver); err != nil {
+		return nil, err
+	}
+	return open(ctx, s, log)
+}
+
+func unknownBackend(name string) error {
+	switch name {
+	case "etcdv2":
+		return errors.New("etcd's v2 API is retired and not supported; move the keys to the v3 API and use -backend etcd")
+	case "rancher":
+		return errors.New("the metadata service of Rancher 1.x is retired and not supported; choose another -backend")
+	}
+	names := slices.Sorted(maps.Keys(stores))
+	if nearest := suggest.Nearest(name, names); nearest != "" {
+		return fmt.Errorf("there is no backend %q; did you mean -backend %s?", name, nearest)
+	}
+	return fmt.Errorf("there is no backend %q; set -backend to one of %s", name, strings.Join(names, ", "))
+}

@@ -1,0 +1,173 @@
+// Package e2e tests the built binary against real servers.
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/confd/confd/internal/testserver"
+)
+
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "confd-e2e")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	// Some tests run it as another user.
+	if err := os.Chmod(dir, 0o755); err != nil {
+		panic(err)
+	}
+	binary = filepath.Join(dir, "confd")
+	args := []string{"build", "-o", binary}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	if out, err := exec.Command("go", append(args, "../cmd/confd")...).CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("cannot build confd: %v\n%s", err, out))
+	}
+	m.Run()
+}
+
+// site is a confdir that is also confd's working directory.
+type site struct {
+	t   *testing.T
+	dir string
+	env []string
+}
+
+func newSite(t *testing.T, files map[string]string) *site {
+	s := &site{t: t, dir: t.TempDir(), env: []string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}}
+	for name, text := range files {
+		s.write(name, text)
+	}
+	return s
+}
+
+// newExample copies a folder of conf.d-examples, passing each file through localize.
+func newExample(t *testing.T, name string, localize func(string) string) *site {
+	s := newSite(t, nil)
+	example := os.DirFS(filepath.Join("../conf.d-examples", name))
+	must(t, fs.WalkDir(example, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := fs.ReadFile(example, path)
+		s.write(path, localize(string(text)))
+		return err
+	}))
+	return s
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s *site) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(s.dir, name)
+}
+
+// write saves a file by rename, as a careful writer does.
+func (s *site) write(name, text string) {
+	s.t.Helper()
+	path := s.path(name)
+	must(s.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(s.t, os.WriteFile(path+"~", []byte(text), 0o644))
+	must(s.t, os.Rename(path+"~", path))
+}
+
+// read returns a file's text, or "" if there is none.
+func (s *site) read(name string) string {
+	text, _ := os.ReadFile(s.path(name))
+	return string(text)
+}
+
+func (s *site) list(dir string) (names []string) {
+	entries, _ := os.ReadDir(s.path(dir))
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+func (s *site) prependPath(dir string) { s.env[0] = "PATH=" + dir + ":" + s.env[0][len("PATH="):] }
+
+func (s *site) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(binary, append([]string{"-confdir", s.dir, "-config-file", os.DevNull}, args...)...)
+	cmd.Dir, cmd.Env = s.dir, s.env
+	return cmd
+}
+
+func (s *site) start(args ...string) *testserver.Process {
+	s.t.Helper()
+	return testserver.StartCmd(s.t, s.command(args...))
+}
+
+// once runs confd -onetime, checks its exit status and returns its log.
+func (s *site) once(want int, args ...string) string {
+	s.t.Helper()
+	p := s.start(append([]string{"-onetime"}, args...)...)
+	if code := p.Wait(); code != want {
+		s.t.Fatalf("confd -onetime exited %d, want %d", code, want)
+	}
+	return p.Log()
+}
+
+// await waits until a file holds exactly want.
+func (s *site) await(name, want string) {
+	s.t.Helper()
+	testserver.Eventually(s.t, func() error { return equal(name, s.read(name), want) })
+}
+
+func (s *site) want(name, want string) {
+	s.t.Helper()
+	must(s.t, equal(name, s.read(name), want))
+}
+
+func (s *site) wantOnly(dir string, names ...string) {
+	s.t.Helper()
+	must(s.t, equal("the folder "+dir, strings.Join(s.list(dir), " "), strings.Join(names, " ")))
+}
+
+func equal[T comparable](what string, got, want T) error {
+	if got != want {
+		return fmt.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+	return nil
+}
+
+func contains(log, want string) error {
+	if !strings.Contains(log, want) {
+		return fmt.Errorf("%q is not in:\n%s", want, log)
+	}
+	return nil
+}
+
+func awaitLog(p *testserver.Process, want string) {
+	p.Await(func() error { return contains(p.Log(), want) })
+}
+
+func stop(t *testing.T, p *testserver.Process) {
+	t.Helper()
+	must(t, equal("the exit status after SIGTERM", p.Stop(), 0))
+}
+
+// fileStore are the flags for a site whose store is its values.yaml.
+func fileStore(more ...string) []string {
+	return append([]string{"-backend", "file", "-file", "values.yaml"}, more...)
+}
