@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	slashed "path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -35,6 +37,8 @@ type entry struct {
 // maxKeyBytes stops a small file, deeply nested under long names, from filling memory.
 const maxKeyBytes = 4 * maxFileSize
 
+var opensObject = regexp.MustCompile(`(?m)^\s*\{`)
+
 func parse(path string, data []byte) (*document, error) {
 	d := &document{path: path}
 	extension := strings.ToLower(filepath.Ext(path))
@@ -54,7 +58,7 @@ func parse(path string, data []byte) (*document, error) {
 	err = d.readYAML(text)
 	// People also keep YAML in files named .json, which the original confd reads.
 	if extension == ".json" && !d.blank {
-		if err != nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		if err != nil && opensObject.Match(text) {
 			return nil, d.explainJSON(text)
 		}
 		d.warning = fmt.Sprintf("Reading a .json file as YAML: %v", d.explainJSON(text))
@@ -89,3 +93,11 @@ func (d *document) spend(key string) bool {
 }
 
 const tooManyKeyBytes = "the keys, spelled out, pass the limit of 256 MiB; nest less deeply, or use shorter names"
+
+// join is path.Join for a clean key, without going over the whole key again for a plain name.
+func join(key, name string) string {
+	if key == "/" || name == "" || name[0] == '.' || strings.Contains(name, "/") {
+		return slashed.Join(key, name)
+	}
+	return key + "/" + name
+}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,7 +71,7 @@ func (d *document) flatten(key string, n *yaml.Node, line int) error {
 	switch n = target(n); n.Kind {
 	case yaml.SequenceNode:
 		for i, item := range n.Content {
-			if err := d.flatten(path.Join(key, strconv.Itoa(i)), item, item.Line); err != nil {
+			if err := d.flatten(join(key, strconv.Itoa(i)), item, item.Line); err != nil {
 				return err
 			}
 		}
@@ -114,7 +113,7 @@ func (d *document) flattenMap(key string, n *yaml.Node) error {
 		if strings.HasPrefix(m.name, "\u00a0") && d.warning == "" {
 			d.warning = fmt.Sprintf("Line %d of %s is indented with no-break spaces, which become part of the key; use plain spaces", m.line, d.path)
 		}
-		if err := d.flatten(path.Join(key, m.name), m.value, m.line); err != nil {
+		if err := d.flatten(join(key, m.name), m.value, m.line); err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,7 @@ import (
 var yamlSlips = []struct{ message, advice string }{
 	{"unknown anchor", "a value starts with * but names no anchor above it; put it in quotes, or define the anchor first"},
 	{"tab character", tabAdvice},
-	{"cannot start any token", "a name or value starts with a character that YAML reserves, such as @, % or `; put it in quotes"},
+	{"cannot start any token", "a name or value starts with a character that YAML reserves, such as @, % or `; put it in quotes, or remove it"},
 	{"mapping values are not allowed", `a colon is out of place; put a value that holds ": " in quotes, or check the indentation and the colon of the line above`},
 	{"could not find expected ':'", `the line lacks a colon; write "name: value", with a space after the colon`},
 	{"escape", "a backslash in double quotes starts no known escape; use single quotes, or double the backslash"},
@@ -37,7 +37,10 @@ var yamlSlips = []struct{ message, advice string }{
 
 const tabAdvice = "the line is indented with a tab; use spaces"
 
-var yamlLine = regexp.MustCompile(`^yaml: line (\d+):`)
+var (
+	yamlLine     = regexp.MustCompile(`^yaml: line (\d+):`)
+	noBreakSpace = regexp.MustCompile(`^[ -]*\x{a0}|^[^:#]*:\x{a0}`)
+)
 
 func (d *document) explainYAML(text []byte, err error) error {
 	line := faultyLine(text, err)
@@ -48,12 +51,14 @@ func (d *document) explainYAML(text []byte, err error) error {
 			break
 		}
 	}
-	if lines := bytes.SplitN(text, []byte("\n"), line+1); line <= len(lines) {
-		switch start := bytes.TrimLeft(lines[line-1], " "); {
-		case bytes.HasPrefix(start, []byte("\t")):
-			advice = tabAdvice
-		case bytes.HasPrefix(start, []byte("\u00a0")), bytes.Contains(start, []byte(":\u00a0")):
-			advice = "the line holds a no-break space; retype it with plain spaces"
+	lines := bytes.SplitN(text, []byte("\n"), line+1)
+	if line <= len(lines) && bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")) {
+		advice = tabAdvice
+	}
+	// The parser takes a no-break space for text, and may stumble only on the next line.
+	for n := min(line, len(lines)); n >= max(line-1, 1); n-- {
+		if noBreakSpace.Match(lines[n-1]) {
+			return d.errorf(n, "the line holds a no-break space; retype it with plain spaces")
 		}
 	}
 	return d.errorf(line, "%s", advice)

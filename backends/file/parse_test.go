@@ -1,0 +1,163 @@
+package file
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// pairs parses text and returns "key=value" words in key order.
+func pairs(name, text string) (string, error) {
+	d, err := parse(name, []byte(text))
+	if err != nil {
+		return "", err
+	}
+	b, _ := New(Config{})
+	var words []string
+	for _, p := range b.(*backend).merge([]*document{d}, nil).Pairs {
+		words = append(words, p.Key+"="+p.Value)
+	}
+	return strings.Join(words, " "), nil
+}
+
+func wantPairs(t *testing.T, name string, cases map[string]string) {
+	t.Helper()
+	for text, want := range cases {
+		if got, err := pairs(name, text); got != want || err != nil {
+			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+// These results are the original confd's.
+func TestScalars(t *testing.T) {
+	cases := map[string]string{}
+	for typed, want := range map[string]string{
+		"1.0": "1", "1.10": "1.1", "1e3": "1000", "1.e3": "1000", "1e21": "1000000000000000000000", "1e-7": "0.0000001",
+		".5": "0.5", "+.5": "0.5", "5.": "5", "-0": "0", "-0.0": "-0", "+1": "1", "0644": "420", "0o17": "15", "0X1f": "31",
+		"-0b11": "-3", "0b-1": "-1", "08": "8", "09.5": "9.5", "1_000.5": "1000.5", "1__0": "10", ".1_0": "0.1",
+		"123456789.123456789": "123456789.12345679", "18446744073709551616": "18446744073709552000",
+		"-9223372036854775809": "-9223372036854776000", ".inf": "+Inf", "-.INF": "-Inf", ".NaN": "NaN",
+		"y": "true", "On": "true", "TRUE": "true", "N": "false", "OFF": "false", `"yes"`: "yes", "'1.10'": "1.10",
+		"!!str 1.10": "1.10", "!!str": "", `!!int "12"`: "12", "!!float 0x10": "16", `!!bool "yes"`: "true",
+		"!!binary aGk=": "hi", "!foo 1.10": "1.10", "! 1.10": "1.10", "!!timestamp 2024-07-06": "2024-07-06",
+	} {
+		cases["a: "+typed] = "/a=" + want
+	}
+	for _, typed := range []string{
+		"1e999", "_1", "._5", "9223372036854775807", "0x1FFFFFFFFFFFFFFFF", "0x1p-2", ".Nan", "inf", "+inf", "1:30",
+		"190:20:30.15", "2024-7-6", "2001-12-14t21:59:43.10-05:00", "yEs", "nUll", "=", "<<", "0.0.1", "1,000",
+	} {
+		cases["a: "+typed] = "/a=" + typed
+	}
+	for _, typed := range []string{"", "~", "NULL", "[]", "{}", `!!null ""`, "9223372036854775808", "0xFFFFFFFFFFFFFFFF"} {
+		cases["a: "+typed] = ""
+	}
+	wantPairs(t, "v.yaml", cases)
+}
+
+func TestYAMLShapes(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String("a: é\r\n")
+	const anchors = "b: &b {h: 1}\nc: &c {h: 2, x: 3}\n"
+	const anchored = "/b/h=1 /c/h=2 /c/x=3 "
+	wantPairs(t, "v.yaml", map[string]string{
+		"": "", "# c\n": "", "~": "", "---\n---\na: 1\n": "", utf16: "/a=é",
+		"\ufeffa: |\r\n  x\r\n  z\r\n":       "/a=x\nz\n",
+		"a: 1\n---\nb: 2\n":                  "/a=1",
+		"a: 1\n---\n[\n":                     "/a=1",
+		"a: [[1, 2], ~, {k: 3}]":             "/a/0/0=1 /a/0/1=2 /a/2/k=3",
+		"a: {x: 1}\na: {z: 2}\nb: 1\nb:":     "/a/z=2",
+		`{"": 1, a: {../b: 2}, /c//d/: 3}`:   "/=1 /b=2 /c/d=3",
+		"404: a\non: b\n1.10: c\n~: d":       "/1.10=c /404=a /on=b /~=d",
+		"k: &k z\n*k : 1\n!!binary aGk=: 2":  "/hi=2 /k=z /z=1",
+		`"<<": {a: 1}`:                       "/<</a=1",
+		anchors + "p: {<<: *c, h: 9}":        anchored + "/p/h=9 /p/x=3",
+		anchors + "p: {h: 9, <<: *c}":        anchored + "/p/h=2 /p/x=3",
+		anchors + "p: {<<: [*b, *c]}":        anchored + "/p/h=1 /p/x=3",
+		anchors + "p:\n  <<: *b\n  <<: *c\n": anchored + "/p/h=2 /p/x=3",
+	})
+}
+
+func TestJSON(t *testing.T) {
+	long := strings.Repeat("k", 2000)
+	for _, name := range []string{"v.json", "v"} {
+		wantPairs(t, name, map[string]string{
+			`{"a":1.0,"b":1e3,"c":12345678901234567890,"d":-0,"e":1E400,"f":null,"g":1,"g":2}`: "/a=1 /b=1000 /d=0 /e=1E400 /g=2",
+			"\t{\n\t\"a\"\n\t: [true, \"yes\", \"\\/\\ud83d\\ude00\"], \"<<\": {\"b\": \"\"}}": "/<</b= /a/0=true /a/1=yes /a/2=/😀",
+			`{"` + long + `": 1}`: "/" + long + "=1", "null": "", "{a: 1, } # YAML": "/a=1",
+		})
+	}
+}
+
+func TestTOML(t *testing.T) {
+	wantPairs(t, "v.TOML", map[string]string{
+		"a = 'yes'\nb = 1e3\nc = 0x10\nd = [true, [2]]\n[t.u]\nv = 1\n[[s]]\nh = 'x'\n[[s]]\nh = 'z'": "/a=yes /b=1000 /c=16 /d/0=true /d/1/0=2 /s/0/h=x /s/1/h=z /t/u/v=1",
+		"a = 2024-07-06\nb = 07:32:00\nc = 2024-07-06T07:32:00.5\nd = 2024-07-06T07:32:00-05:00":      "/a=2024-07-06 /b=07:32:00 /c=2024-07-06T07:32:00.5 /d=2024-07-06T07:32:00-05:00",
+	})
+}
+
+func bomb() string {
+	text := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	for i := range 30 {
+		text += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 10))
+	}
+	return text
+}
+
+func TestMalformed(t *testing.T) {
+	const head = "top:\n  one: 1\n  two: 2\n"
+	for _, c := range []struct{ text, want string }{
+		{head + " pw: hunter2\nz: 1\n", "v.yaml:4: the line does not fit"},
+		{head + "\tpw: hunter2\nz: 1\n", "v.yaml:4: the line is indented with a tab"},
+		{head + "  pw:\u00a0hunter2\n  z: 1\n", "v.yaml:4: the line holds a no-break space"},
+		{"top:\n  pw:\u00a0hunter2\n  z: 1\n", "v.yaml:2: the line holds a no-break space"},
+		{"// hunter2\n{\n\"a\": 1}", "v.json:1: JSON has no comments"},
+		{head + "pw: *hunter2\nz: 1\n", "v.yaml:4: a value starts with *"},
+		{head + "pw: @hunter2\nz: 1\n", "v.yaml:4: a name or value starts with"},
+		{head + "pw: a: hunter2\nz: 1\n", "v.yaml:4: a colon is out of place"},
+		{head + "pw:hunter2\nz: 1\n", "v.yaml:4: the line lacks a colon"},
+		{head + "pw: \"hunter2\nz: 1\n", "v.yaml:4: a quote is not closed"},
+		{"pw: \"hunter2\nz: 1\n", "v.yaml:1: a quote is not closed"},
+		{head + "pw: \"C:\\hunter2\"\nz: 1\n", "v.yaml:4: a backslash"},
+		{head + "pw: [hunter2\nz: 1\n", "v.yaml:4: a list lacks"},
+		{head + "pw: {{hunter2}}\n", "v.yaml:4: a list or map is used as a name"},
+		{head + "pw: hunter2\xe9\n", "v.yaml:4: the file is not UTF-8"},
+		{head + "pw: hunter2\x01\nz: 1\n", "v.yaml:4: the line holds a control character"},
+		{head + "pw: !!int hunter2\n", "v.yaml:4: the value of /pw is not a valid !!int"},
+		{head + "pw: !!binary hunter2\n", "v.yaml:4: the value of /pw is not base64"},
+		{head + "<<: hunter2\n", `v.yaml:4: "<<" can merge only maps`},
+		{head + "a: &hunter2 [*hunter2]\n", "v.yaml:4: an alias refers to the value that holds it"},
+		{head + "a: &a {<<: *a}\n", "v.yaml:4: an alias refers to the value that holds it"},
+		{bomb(), "v.yaml:7: aliases expand past the limit"},
+		{strings.Repeat("{"+strings.Repeat("k", 100)+": ", 5000) + strings.Repeat("}", 5000), "v.yaml:1: the keys, spelled out, pass the limit"},
+		{"\n- hunter2\n", "v.yaml:2: the top level is a list"},
+		{"PW=hunter2\n", "v.yaml:1: the top level is plain text"},
+		{"{\n\"a\": 1,\n\"pw\": \"hunter2\"\n\"z\": 1}", "v.json:4: this is not valid JSON"},
+		{"{\n\"pw\": \"hunter2\n", "v.json:2: the JSON ends too early"},
+		{"{\n// hunter2\n\"a\": 1}", "v.json:2: JSON has no comments"},
+		{"\npw = hunter2", "v.toml:2: pw is not a string"},
+	} {
+		name, _, _ := strings.Cut(c.want, ":")
+		_, err := pairs(name, c.text)
+		if got := fmt.Sprint(err); !strings.HasPrefix(got, c.want) || !strings.Contains(got, "; ") || strings.Contains(got, "hunter2") {
+			t.Errorf("%.80q: got %q, want %q, a fix and no value", c.text, got, c.want)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{"a: &a {b: [1, ! 2]}\n<<: *a\n---\n", `{"a": [1.0, null]}`, "a = {b = [1]}", "\xff\xfea\x00", "{", bomb()} {
+		f.Add(seed)
+	}
+	form := regexp.MustCompile(`(?s)^v\.\w+:[1-9]\d*: .+; .+`)
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, name := range []string{"v.yaml", "v.json", "v.toml"} {
+			if _, err := parse(name, []byte(text)); err != nil && !form.MatchString(err.Error()) {
+				t.Errorf("error %q lacks a line, cause or fix", err)
+			}
+		}
+	})
+}
