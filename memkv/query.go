@@ -72,8 +72,7 @@ func (s Snapshot) List(dir string) []string {
 	if inside, ok := folder(dir); ok {
 		s.children(inside, "", func(c child) {
 			if c.first.Key != dir && (inside != "/" || !c.isDir) {
-				name, _ := nameAfter(dir, c.first.Key)
-				names = append(names, name)
+				names = append(names, nameAfter(dir, c.first.Key))
 			}
 		})
 	}
@@ -81,18 +80,19 @@ func (s Snapshot) List(dir string) []string {
 	return slices.Compact(names)
 }
 
-// ListDirs returns the sorted names of the folders directly inside dir.
+// ListDirs returns the sorted names of the folders directly inside dir. As in the original
+// confd, their keys must also start with dir as it is spelled, so "/a//" has none.
 func (s Snapshot) ListDirs(dir string) []string {
 	names := []string{}
-	if inside, ok := folder(dir); ok {
+	if inside, ok := folder(dir); ok && (inside != "/" || dir == "/") {
 		s.children(inside, "", func(c child) {
-			if name, isDir := nameAfter(dir, c.first.Key); isDir && strings.HasPrefix(c.first.Key, dir) {
-				names = append(names, name)
+			if c.isDir && strings.HasPrefix(c.first.Key, dir) {
+				names = append(names, c.name)
 			}
 		})
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }
 
 // folder returns dir cleaned, with one trailing slash. A relative path names no folder.
@@ -100,10 +100,10 @@ func folder(dir string) (string, bool) {
 	return strings.TrimSuffix(path.Clean(dir), "/") + "/", strings.HasPrefix(dir, "/")
 }
 
-// nameAfter returns the first name in key once dir is removed from it as text, and whether more follow.
-func nameAfter(dir, key string) (name string, more bool) {
-	name, _, more = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, dir), "/"), "/")
-	return name, more
+// nameAfter returns the first name in key once dir is removed from it as text.
+func nameAfter(dir, key string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, dir), "/"), "/")
+	return name
 }
 
 // child is a key or a folder directly inside another folder.

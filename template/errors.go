@@ -76,7 +76,7 @@ func (t *Template) execError(err error) error {
 	}
 	f, ok := reword(execRules, message)
 	if !ok {
-		f = suffixFault(node, message)
+		f = t.suffixFault(message)
 	}
 	if call, ok := node.(*parse.TemplateNode); ok {
 		f.fix = nearest(call.Name, slices.Sorted(maps.Keys(t.trees)), f.fix)
@@ -87,9 +87,9 @@ func (t *Template) execError(err error) error {
 }
 
 // suffixFault covers the messages that start with a name or a number from the template.
-func suffixFault(node parse.Node, message string) fault {
+func (t *Template) suffixFault(message string) fault {
 	switch word, rest, _ := strings.Cut(message, " "); {
-	case !strings.HasSuffix(node.String(), word):
+	case !strings.Contains(t.source, word):
 	case rest == "has arguments but cannot be invoked as function", rest == "is not a method but has arguments":
 		return fault{message, wrapCall}
 	case rest == "overflows int":

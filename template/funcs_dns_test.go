@@ -1,0 +1,99 @@
+package template
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+const zone = `web.example.com. A 192.0.2.9
+web.example.com. A 192.0.2.10
+web.example.com. AAAA 2001:db8::1
+_http._tcp.example.com. SRV 1 5 80 b.example.com.
+_http._tcp.example.com. SRV 2 5 8080 a.example.com.
+_db._tcp.example.com. SRV 1 7 900 a.example.com.
+_db._tcp.example.com. SRV 3 7 1000 a.example.com.
+_db._tcp.example.com. SRV 2 9 1000 a.example.com.`
+
+// serveDNS returns a resolver that reaches only a loopback server with this handler.
+func serveDNS(t *testing.T, handler dns.HandlerFunc) resolver {
+	t.Helper()
+	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	started, done := make(chan struct{}), make(chan error)
+	server := &dns.Server{PacketConn: conn, Handler: handler, NotifyStartedFunc: func() { close(started) }}
+	go func() { done <- server.ActivateAndServe() }()
+	<-started
+	t.Cleanup(func() {
+		if err := errors.Join(server.Shutdown(), <-done); err != nil {
+			t.Error(err)
+		}
+	})
+	return resolver{server: conn.LocalAddr().String(), timeout: dnsTimeout}
+}
+
+func serveZone(t *testing.T) resolver {
+	t.Helper()
+	return serveDNS(t, func(w dns.ResponseWriter, query *dns.Msg) {
+		reply := new(dns.Msg).SetRcode(query, dns.RcodeNameError)
+		reply.Authoritative = true
+		for line := range strings.Lines(zone) {
+			record, err := dns.NewRR(line)
+			if err != nil {
+				t.Error(err)
+			} else if q, h := query.Question[0], record.Header(); h.Name == q.Name && h.Rrtype == q.Qtype {
+				reply.Rcode, reply.Answer = dns.RcodeSuccess, append(reply.Answer, record)
+			}
+		}
+		_ = w.WriteMsg(reply) // the client may have gone
+	})
+}
+
+var lookups = []string{`{{lookupIP "web.example.com."}}`, `{{lookupSRV "http" "tcp" "example.com."}}`}
+
+func TestLookups(t *testing.T) {
+	server := serveZone(t)
+	in := Input{Hint: func(message string) { t.Errorf("hinted: %s", message) }}
+	for source, want := range map[string]string{
+		`{{range lookupSRV "db" "tcp" "example.com."}}{{.Port}}/{{.Priority}}/{{.Weight}} {{end}}`: "1000/2/9 1000/3/7 900/1/7 ",
+		`{{index (lookupSRV "" "" "_http._tcp.example.com.") 0}}`:                                  "{a.example.com. 8080 2 5}",
+		`{{printf "%#v %#v" (lookupIP "no.example.com.") (lookupSRV "no" "tcp" "example.com.")}}`:  "[]string(nil) []*net.SRV{}",
+		`{{lookupIPV4 "::ffff:1.2.3.4"}} {{lookupIPV4 "::1"}} {{lookupIPV6 "fe80::1%lo"}}`:         "[1.2.3.4] [] [fe80::1]",
+	} {
+		tmpl := compile(t, source)
+		tmpl.resolver = server
+		wantOutput(t, tmpl, in, want)
+	}
+}
+
+func TestLookupDeadline(t *testing.T) {
+	silent := serveDNS(t, func(dns.ResponseWriter, *dns.Msg) {})
+	silent.timeout = 20 * time.Millisecond
+	for _, source := range lookups {
+		tmpl := compile(t, source)
+		tmpl.resolver = silent
+		wantOutput(t, tmpl, Input{}, "[]")
+		if got := hintsOf(t, tmpl, Input{}); len(got) != 1 || !strings.Contains(got[0], "DNS gave no usable answer") {
+			t.Errorf("%s: got hints %q", source, got)
+		}
+	}
+}
+
+func TestCancelledLookupIsNotAnEmptyList(t *testing.T) {
+	for _, source := range lookups {
+		ctx, cancel := context.WithCancel(t.Context())
+		tmpl := compile(t, source)
+		tmpl.resolver = serveDNS(t, func(dns.ResponseWriter, *dns.Msg) { cancel() })
+		if got, err := tmpl.Render(ctx, Input{}); got != nil || !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: got %q, %v", source, got, err)
+		}
+		cancel()
+	}
+}
