@@ -18,7 +18,8 @@ func (s Snapshot) Glob(pattern string) ([]Pair, error) {
 	}
 	// A class or an escape can match a slash, so such a pattern cannot be split at slashes.
 	if !strings.ContainsAny(pattern, `[\`) {
-		return s.glob(found, "", pattern), nil
+		var few [32]Pair // on the stack, so that most results are allocated once
+		return append(found, s.glob(few[:0], "", pattern)...), nil
 	}
 	for key, value := range s.Prefixed(pattern[:strings.IndexAny(pattern, `*?[\`)]) {
 		if matches(pattern, key) {
