@@ -98,6 +98,7 @@ func options(s settings.Settings, log *slog.Logger) (resource.Options, error) {
 	opts := resource.Options{
 		Confdir: s.Confdir, Prefix: s.Prefix, Noop: s.Noop, SyncOnly: s.SyncOnly, KeepStageFile: s.KeepStageFile,
 		ShutdownTimeout: s.ShutdownTimeout, Log: log,
+		Pacing: resource.Pacing{Debounce: s.Debounce, MaxWait: s.MaxWait, MinReloadInterval: s.MinReloadInterval},
 	}
 	var err error
 	if s.SecretKeyring != "" {

@@ -24,6 +24,8 @@ type Settings struct {
 	IntervalSet     bool
 	ShutdownTimeout time.Duration
 
+	Debounce, MaxWait, MinReloadInterval time.Duration
+
 	ConfigFile    string
 	Confdir       string
 	Prefix        string

@@ -45,6 +45,10 @@ func table(s *Settings) []setting {
 		{flag: "interval", arg: "DURATION", field: (*interval)(&s.Interval), help: "time between whole reads of the store"},
 		{flag: "shutdown-timeout", arg: "DURATION", field: &s.ShutdownTimeout, help: "how long commands may run on after SIGTERM"},
 
+		{topic: "Pacing of reloads", flag: "debounce", arg: "DURATION", field: &s.Debounce, help: "wait for this much quiet; by default storms fold themselves"},
+		{flag: "max-wait", arg: "DURATION", field: &s.MaxWait, help: "but wait no longer than this"},
+		{flag: "min-reload-interval", arg: "DURATION", field: &s.MinReloadInterval, help: "least time between two reloads of a group"},
+
 		{topic: "What to render", flag: "confdir", arg: "DIR", field: &s.Confdir, help: "folder of conf.d/ and templates/"},
 		{flag: "config-file", arg: "FILE", field: &s.ConfigFile, noKey: true, help: "settings in TOML"},
 		{flag: "prefix", arg: "KEY", field: &s.Prefix, noVariable: true, help: "replace every resource's prefix"},

@@ -1,0 +1,129 @@
+package resource
+
+import (
+	"testing"
+	"time"
+)
+
+const rollback = "on_reload_failure = 'rollback'"
+
+func TestAFailedReloadBacksOffAndStaysOwed(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload)
+		r.add("b", reload)
+		r.watch()
+		r.on("reload", fail)
+		r.put("a", "2")
+		r.pass(time.Hour)
+		calls := r.take()
+		if len(calls) != 1+defaultReloadRetries {
+			t.Fatalf("%d tries", len(calls))
+		}
+		for i := 2; i < len(calls); i++ {
+			if calls[i].at.Sub(calls[i-1].at) <= calls[i-1].at.Sub(calls[i-2].at) {
+				t.Errorf("the wait before try %d did not grow", i+1)
+			}
+		}
+		r.wantFiles("a=2 b=1", ".a.confd-owed")
+
+		r.runner.Reload()
+		r.pass(time.Hour)
+		if n := len(r.take()); n != 1+defaultReloadRetries {
+			t.Errorf("%d tries after Reload", n)
+		}
+		r.on("reload", nil)
+		r.put("b", "2")
+		if calls := r.take(); len(calls) != 1 || calls[0].changed != "a b" {
+			t.Errorf("ran %+v", calls)
+		}
+		r.wantFiles("a=2 b=2")
+	})
+}
+
+func TestADebtAcrossRuns(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, "reload_retries = 1")
+		r.add("b", "depends_on = ['a']")
+		r.on("reload", fail)
+		r.once(false)
+		r.wantCalls("reload(a=1) reload(a=1)")
+
+		// The loop of an entrypoint ends although the service is not up yet.
+		r.once(true)
+		r.wantCalls("reload(a=1)")
+
+		for _, flag := range []*bool{&r.opts.SyncOnly, &r.opts.Noop} {
+			*flag = true
+			r.once(true)
+			*flag = false
+		}
+		r.wantCalls("")
+		r.wantFiles("a=1 b=1", ".a.confd-owed")
+
+		r.on("reload", nil)
+		r.run(true, time.Minute)
+		r.pass(time.Hour)
+		r.wantCalls("reload(a=1 b=1)")
+		r.wantFiles("a=1 b=1")
+	})
+}
+
+func TestSyncOnlyMakesNoDebt(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify, "check_cmd = 'check'")
+		r.opts.SyncOnly = true
+		r.once(true)
+		r.opts.SyncOnly = false
+		r.once(true)
+		r.wantCalls("")
+		r.wantFiles("a=1")
+	})
+}
+
+func TestADebtIsNotPaidWithABrokenSet(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify, "reload_retries = 0")
+		r.on("reload", fail)
+		r.once(false)
+		r.take()
+		r.write("out/foreign", "bad")
+		r.once(true)
+		r.wantCalls("verify(a=1 foreign=bad)")
+	})
+}
+
+func TestRollback(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, rollback)
+		r.add("b", reload)
+		r.add("c", reload)
+		r.on("reload", r.failOn("bad"))
+		r.watch()
+		r.put("a", "bad", "b", "2")
+		r.pass(time.Hour)
+		r.wantCalls("reload(a=bad b=2 c=1) reload(a=1 b=1 c=1)")
+		r.wantFiles("a=1 b=1 c=1")
+
+		// What was rolled back holds up no later change, and goes in when the culprit is withdrawn.
+		r.put("c", "2")
+		r.wantCalls("reload(a=1 b=1 c=2)")
+		r.pass(time.Minute)
+		r.put("a", "1")
+		r.wantCalls("reload(a=1 b=2 c=2)")
+		r.wantFiles("a=1 b=2 c=2")
+	})
+}
+
+func TestRollbackWhileTheServiceIsDownLosesNoChange(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, rollback)
+		r.watch()
+		r.on("reload", fail)
+		r.put("a", "2")
+		r.wantCalls("reload(a=2) reload(a=1)")
+		r.on("reload", nil)
+		r.pass(time.Minute)
+		r.wantCalls("reload(a=1) reload(a=2)")
+		r.wantFiles("a=2")
+	})
+}

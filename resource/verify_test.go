@@ -1,0 +1,169 @@
+package resource
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestOneBadFileAmongMany(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var change []string
+		for i := range 200 {
+			name := fmt.Sprintf("h%03d", i)
+			r.add(name, reload, verify)
+			change = append(change, name, "2")
+		}
+		change[2*77+1] = "bad"
+		r.watch()
+		r.put(change...)
+		calls := r.take()
+		last := calls[len(calls)-1]
+		if len(calls) > 2+2*8+1+1 || slices.IndexFunc(calls, func(c call) bool { return c.name == "reload" }) != len(calls)-1 {
+			t.Errorf("%d commands, want O(log n) verifies and then one reload", len(calls))
+		}
+		if strings.Count(last.saw, "=2") != 199 || !strings.Contains(last.saw, "h077=1") || strings.Contains(last.changed, "h077") {
+			t.Errorf("the reload saw %s, changed: %s", last.saw, last.changed)
+		}
+		r.wantLog(1, "Rejected")
+		r.pass(time.Hour)
+		r.wantCalls("")
+		r.put("h077", "2")
+		r.wantFiles(strings.Replace(last.saw, "h077=1", "h077=2", 1))
+	})
+}
+
+func TestARejectedNewFileIsRemoved(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify)
+		r.add("b", reload)
+		r.put("b", "bad")
+		r.once(false)
+		r.wantCalls("reload(a=1)", "reload")
+		r.wantFiles("a=1")
+		r.once(false)
+		r.wantCalls("", "reload")
+	})
+}
+
+func TestPollingDoesNotRetryRejectedContent(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify)
+		r.put("a", "bad")
+		r.run(false, time.Second)
+		r.pass(time.Minute)
+		r.wantCalls("verify(a=bad) verify()")
+		r.runner.Reload()
+		r.pass(time.Minute)
+		r.wantCalls("verify(a=bad) verify()")
+	})
+}
+
+func TestRejectedContentGoesInOnceItFits(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("host", reload, verify)
+		r.add("upstream", reload)
+		r.on("verify", r.failOn("host=2 upstream=1"))
+		r.watch()
+		r.put("host", "2")
+		r.wantFiles("host=1 upstream=1")
+		r.pass(time.Minute)
+		r.put("upstream", "2")
+		r.wantCalls("reload(host=2 upstream=2)", "reload")
+	})
+}
+
+func TestGoodDataReplacesBadFiles(t *testing.T) {
+	withRig(t, func(r *rig) {
+		for _, name := range []string{"a", "b", "c"} {
+			r.add(name, reload, verify)
+		}
+		r.write("out/a", "bad")
+		r.write("out/c", "bad")
+		r.put("b", "bad")
+		r.once(false)
+		r.wantCalls("reload(a=1 c=1)", "reload")
+	})
+}
+
+func TestASetBrokenByAnotherFileIsWatched(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify)
+		r.watch()
+		r.write("out/foreign", "bad")
+		r.put("a", "2")
+		r.take()
+		r.wantLog(1, "the fault may lie elsewhere")
+		r.pass(time.Minute)
+		for _, c := range r.take() {
+			if c.name != "verify" || c.saw != "a=1 foreign=bad" {
+				t.Errorf("ran %s(%s)", c.name, c.saw)
+			}
+		}
+		if err := os.Remove(filepath.Join(r.dir, "out/foreign")); err != nil {
+			t.Fatal(err)
+		}
+		r.pass(2 * longestProbe)
+		r.wantCalls("reload(a=2)", "reload")
+	})
+}
+
+func TestGroupsWithOneVerifyAreNotBlamedForEachOther(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify)
+		r.add("b", "reload_cmd = 'other'", verify)
+		r.watch()
+		r.on("verify", func(c call) error {
+			time.Sleep(time.Second)
+			return r.failOn("bad")(c)
+		})
+		r.put("a", "bad")
+		r.put("b", "2")
+		r.pass(time.Minute)
+		r.wantFiles("a=1 b=2")
+		r.wantLog(1, "Rejected")
+	})
+}
+
+func TestShutdownInTheMiddleOfASiftLeavesAVerifiedSet(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify)
+		r.add("b", reload)
+		r.watch()
+		r.on("verify", func(call) error {
+			time.Sleep(time.Second)
+			return errRefused
+		})
+		r.put("a", "2", "b", "2")
+		r.stop()
+		r.wantCalls("verify(a=2 b=2)")
+		r.wantFiles("a=1 b=1")
+	})
+}
+
+// Whichever changes are bad, the sieve keeps exactly the others, even if two of those pass only together.
+func TestSieve(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		n := 3 + rng.IntN(40)
+		order := rng.Perm(n)
+		bad, paired := order[2:2+rng.IntN(min(n-1, 5))], rng.IntN(2) == 0
+		if paired {
+			bad = bad[:min(len(bad), 1)]
+		}
+		s := sieve{needs: make([][]int, n), stop: func() bool { return false }, try: func(set []bool) bool {
+			return !slices.ContainsFunc(bad, func(i int) bool { return set[i] }) && (!paired || set[order[0]] == set[order[1]])
+		}}
+		live, sound := s.run(rng.IntN(n + 1))
+		for i := range n {
+			if live[i] == slices.Contains(bad, i) || !sound {
+				t.Fatalf("bad %v, pair %v (%t): live %v", bad, order[:2], paired, live)
+			}
+		}
+	}
+}
