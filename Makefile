@@ -1,4 +1,4 @@
-SERVERS := etcd-3.4 etcd-3.7 nginx
+SERVERS := etcd-3.4 etcd-3.7 nginx haproxy
 
 .PHONY: build test lint cross servers
 
