@@ -1,4 +1,4 @@
-SERVERS := etcd-3.4 etcd-3.7 nginx haproxy
+SERVERS := etcd-3.4 etcd-3.7 nginx haproxy consul redis-server vault zookeeper moto
 
 .PHONY: build test lint cross servers
 

@@ -5,6 +5,7 @@ package backends
 
 import (
 	"context"
+	"time"
 
 	"github.com/confd/confd/memkv"
 )
@@ -32,6 +33,9 @@ type State struct {
 	// Failed holds the prefixes that could not be read while the store itself
 	// answered, as when access is denied. Only the resources that need them stall.
 	Failed map[string]error
+	// ValidFor, if positive, has the store read again within this time, whatever the
+	// interval: a lease or a token is then due for renewal.
+	ValidFor time.Duration
 }
 
 // Watcher is a backend whose store reports changes.

@@ -49,8 +49,8 @@ type cycleSink struct {
 	// routes finds the entries that a name concerns without visiting the others.
 	routes  map[string][]*entry
 	lengths []int // of the keys of routes, ascending
-	// first receives when the first read has ended: true if it failed for no prefix.
-	first    chan bool
+	// first receives the outcome of the first read: an empty state if it failed.
+	first    chan State
 	reported bool
 	loaded   bool
 }
@@ -58,7 +58,7 @@ type cycleSink struct {
 func (c *cache) begin() *cycleSink {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := &cycleSink{cache: c, routes: map[string][]*entry{}, first: make(chan bool, 1)}
+	s := &cycleSink{cache: c, routes: map[string][]*entry{}, first: make(chan State, 1)}
 	var scopes []Scope
 	for _, e := range c.entries {
 		s.served, scopes = append(s.served, e), append(scopes, e.scope)
@@ -102,7 +102,7 @@ func (s *cycleSink) Replace(state State) {
 		s.loaded = true
 		signal(s.synced)
 	}
-	s.report(len(state.Failed) == 0)
+	s.report(state)
 }
 
 func (s *cycleSink) Apply(changes []memkv.Change) {
@@ -120,13 +120,13 @@ func (s *cycleSink) Fail(err error) {
 	}
 	s.mu.Unlock()
 	s.outage.begin(err)
-	s.report(true)
+	s.report(State{})
 }
 
-func (s *cycleSink) report(whole bool) {
+func (s *cycleSink) report(state State) {
 	if !s.reported {
 		s.reported = true
-		s.first <- whole
+		s.first <- state
 	}
 }
 

@@ -112,10 +112,13 @@ func (f *Feed) cycle(ctx context.Context, watcher Watcher, sink *cycleSink, inte
 		select {
 		case err := <-ended:
 			return err
-		case whole := <-sink.first:
+		case state := <-sink.first:
 			// A fleet started together drifts apart instead of reading together.
 			wait := interval - rand.N(interval/10+1)
-			if whole {
+			if state.ValidFor > 0 {
+				wait = min(wait, state.ValidFor)
+			}
+			if len(state.Failed) == 0 {
 				partial.Reset()
 			} else {
 				wait = min(wait, partial.NextBackOff())

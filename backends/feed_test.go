@@ -156,3 +156,14 @@ func TestAStoreSlowerThanTheIntervalLoads(t *testing.T) {
 		wantChanged(t, sub, 0)
 	})
 }
+
+func TestAStateThatExpiresIsReadAgainInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &scripted{state: State{ValidFor: time.Minute}}
+		follow(t, b, false, time.Hour, "/a")
+		pass(3 * time.Minute)
+		if len(b.reads) != 4 {
+			t.Errorf("%d reads in three minutes", len(b.reads))
+		}
+	})
+}

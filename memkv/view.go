@@ -10,6 +10,9 @@ import (
 type Span struct {
 	Text  string
 	Exact bool
+	// Fallback makes it count only while the spans before it, back to the nearest
+	// that is no fallback, hold no name.
+	Fallback bool
 }
 
 // Contains reports whether name is in the span.
@@ -24,6 +27,26 @@ type Window struct {
 	Key func(name string) string
 	// Strip is the text removed from the front of each key, which is then cleaned.
 	Strip string
+}
+
+// on returns w with only the spans that count in store.
+func (w Window) on(store Snapshot) Window {
+	if !slices.ContainsFunc(w.Spans, func(s Span) bool { return s.Fallback }) {
+		return w
+	}
+	all, found := w.Spans, false
+	w.Spans = nil
+	for _, span := range all {
+		if span.Fallback && found {
+			continue
+		}
+		w.Spans, found = append(w.Spans, span), false
+		for name := range store.Prefixed(span.Text) {
+			found = span.Contains(name) // an exact name would come first
+			break
+		}
+	}
+	return w
 }
 
 func (w Window) contains(name string) bool {
@@ -57,15 +80,16 @@ func (w Window) plain(name, key string) bool {
 // Several names can be shown under one key: "/a/b", "/a//b" and "/a/b/", say.
 // The plain spelling wins, and otherwise the first in byte order.
 type View struct {
-	window Window
-	shown  Snapshot
+	// window is asked, but with only the spans that count now.
+	asked, window Window
+	shown         Snapshot
 	// aliases maps key+"\x00"+name to name, for each name that is not plain.
 	aliases Snapshot
 }
 
 // NewView returns what w shows of store.
 func NewView(store Snapshot, w Window) View {
-	v := View{window: w}
+	v := View{asked: w, window: w.on(store)}
 	var aliased []string
 	add := func(name, value string) {
 		if key := w.shown(name); w.plain(name, key) {
@@ -74,7 +98,7 @@ func NewView(store Snapshot, w Window) View {
 			aliased = append(aliased, name)
 		}
 	}
-	for _, span := range w.Spans {
+	for _, span := range v.window.Spans {
 		if !span.Exact {
 			for name, value := range store.Prefixed(span.Text) {
 				add(name, value)
@@ -93,6 +117,10 @@ func (v View) Snapshot() Snapshot { return v.shown }
 // Update returns the view of store, in which only the given names differ from the
 // store that v shows, and reports whether anything that it shows has changed.
 func (v View) Update(store Snapshot, names []string) (View, bool) {
+	if !slices.Equal(v.asked.on(store).Spans, v.window.Spans) {
+		next := NewView(store, v.asked)
+		return next, len(v.shown.Diff(next.shown)) > 0
+	}
 	var keys []string
 	var aliases []Change
 	for _, name := range names {

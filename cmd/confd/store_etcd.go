@@ -1,3 +1,5 @@
+//go:build !minimal || etcd
+
 package main
 
 import (

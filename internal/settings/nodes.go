@@ -14,7 +14,7 @@ import (
 const lookupTimeout = 8 * time.Second
 
 // ResolveNodes returns the store's addresses: those in the SRV record if one is
-// named, else Nodes, else ETCDCTL_PEERS for etcd, else the usual port on 127.0.0.1.
+// named, else Nodes, else ETCDCTL_PEERS for etcd. With none, the backend chooses.
 func (s Settings) ResolveNodes(ctx context.Context, resolver *net.Resolver) ([]string, error) {
 	etcd := s.Backend == "etcd" || s.Backend == "etcdv3"
 	switch {
@@ -29,10 +29,6 @@ func (s Settings) ResolveNodes(ctx context.Context, resolver *net.Resolver) ([]s
 		return s.Nodes, nil
 	case etcd && len(s.etcdPeers) > 0:
 		return s.etcdPeers, nil
-	}
-	ports := map[string]string{"etcd": "2379", "etcdv3": "2379", "consul": "8500", "redis": "6379", "vault": "8200", "zookeeper": "2181"}
-	if port, ok := ports[s.Backend]; ok {
-		return []string{"127.0.0.1:" + port}, nil
 	}
 	return nil, nil
 }

@@ -47,10 +47,10 @@ func TestResolveNodes(t *testing.T) {
 		"_etcd._tcp.none.test.":        {{Target: "."}},
 	})
 	for _, c := range []struct{ args, environ, want string }{
-		{"", "", "[127.0.0.1:2379]"},
+		{"", "", "[]"},
 		{"-backend etcdv3", "ETCDCTL_PEERS=http://a:1,b:2,", "[http://a:1 b:2]"},
 		{"-node n", "ETCDCTL_PEERS=a", "[n]"},
-		{"-backend consul", "ETCDCTL_PEERS=a", "[127.0.0.1:8500]"},
+		{"-backend consul", "ETCDCTL_PEERS=a", "[]"},
 		{"-backend env -srv-domain site.test", "", "[]"},
 		{"-srv-domain site.test -node n", "", "[a.site.test:1 b.site.test:2]"},
 		{"-srv-domain site.test. -scheme https", "", "[https://a.site.test:1 https://b.site.test:2]"},

@@ -50,19 +50,26 @@ type Settings struct {
 	BasicAuth      bool
 	Username       string
 	Password       string
+	PasswordFile   string
 
-	AuthType  string
-	AuthToken string
-	RoleID    string
-	SecretID  string
-	AppID     string
-	UserID    string
-	Path      string
+	AuthType      string
+	AuthToken     string
+	AuthTokenFile string
+	RoleID        string
+	SecretID      string
+	SecretIDFile  string
+	AppID         string
+	UserID        string
+	Path          string
+	Namespace     string
 
-	Files     []string
-	Filter    string
-	Separator string
-	Table     string
+	Files          []string
+	Filter         string
+	Separator      string
+	Table          string
+	Datacenter     string
+	SentinelMaster string
+	Region         string
 
 	etcdPeers []string
 }
