@@ -1,0 +1,82 @@
+package consul
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/consul/api"
+	"golang.org/x/sync/errgroup"
+)
+
+// Consul leaves what a token may not read out of a list, without an error. Only
+// a request for a single key is refused, so that is how a denial is found.
+
+// inside returns a name directly under prefix. The key need not exist.
+func inside(prefix string) string {
+	if prefix == "/" {
+		return "/.confd-probe"
+	}
+	return prefix + "/"
+}
+
+func (s *session) exists(ctx context.Context, token, name string) (found bool, err error) {
+	_, err = s.call(ctx, query{token: token}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
+		pair, meta, err := s.kv.Get(name, o)
+		found = pair != nil
+		return meta, err
+	})
+	return found, err
+}
+
+// readable reports whether the token may read all under prefix, or else a key of that name.
+// With filtered, it also asks whether the server hides keys deeper down.
+func (s *session) readable(ctx context.Context, token, prefix string, filtered bool) (bool, error) {
+	_, err := s.exists(ctx, token, inside(prefix))
+	ok := err == nil
+	switch {
+	case isDenied(err) && prefix != "/":
+		ok, err = s.exists(ctx, token, prefix)
+	case ok && filtered:
+		var meta *api.QueryMeta
+		meta, err = s.call(ctx, query{token: token}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
+			_, meta, err := s.kv.Keys(folder(prefix), "", o)
+			return meta, err
+		})
+		ok = err == nil && !meta.ResultsFilteredByACLs
+	}
+	if isDenied(err) {
+		return false, nil
+	}
+	return ok, err
+}
+
+// denied returns those of the prefixes that are not readable.
+func (s *session) denied(ctx context.Context, token string, prefixes []string, filtered bool) ([]string, error) {
+	ok := make([]bool, len(prefixes))
+	checks, ctx := errgroup.WithContext(ctx)
+	checks.SetLimit(parallel)
+	for i, prefix := range prefixes {
+		checks.Go(func() (err error) {
+			ok[i], err = s.readable(ctx, token, prefix, filtered)
+			return err
+		})
+	}
+	if err := checks.Wait(); err != nil {
+		return nil, err
+	}
+	var denied []string
+	for i, prefix := range prefixes {
+		if !ok[i] {
+			denied = append(denied, prefix)
+		}
+	}
+	return denied, nil
+}
+
+func (s *session) denial(prefix string) error {
+	if !s.token.Given() {
+		return fmt.Errorf("permission denied for %s without a token; give -auth-token or -auth-token-file", prefix)
+	}
+	return fmt.Errorf("permission denied for some or all of %s; give the token of -auth-token a policy that covers key_prefix %q",
+		prefix, folder(prefix)[1:])
+}

@@ -1,0 +1,178 @@
+package consul
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/hashicorp/consul/api"
+
+	"github.com/confd/confd/backends/internal/credential"
+	"github.com/confd/confd/backends/internal/tlsfiles"
+)
+
+// node is the address of one agent. The scheme "unix" has only a path.
+type node struct{ scheme, host, path string }
+
+func (n node) String() string { return n.scheme + "://" + n.host + n.path }
+
+// configure fills b from c and the environment, and tries each file once.
+func (b *backend) configure(c Config) error {
+	b.log, b.datacenter = cmp.Or(c.Log, slog.New(slog.DiscardHandler)), c.Datacenter
+	if err := b.configureLogin(c); err != nil {
+		return err
+	}
+	wantTLS, err := b.configureTLS(c)
+	if err != nil {
+		return err
+	}
+	return b.configureNodes(c.Nodes, wantTLS)
+}
+
+func (b *backend) configureLogin(c Config) error {
+	b.token = credential.Source{Text: c.Token, File: c.TokenFile, Flag: "-auth-token-file"}
+	if !b.token.Given() {
+		b.token = credential.Source{
+			Text: os.Getenv(api.HTTPTokenEnvName), File: os.Getenv(api.HTTPTokenFileEnvName), Flag: api.HTTPTokenFileEnvName,
+		}
+	}
+	b.username, b.password = c.Username, credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}
+	if b.username == "" {
+		if b.password.Given() {
+			return errors.New("there is a password for Consul but no user; give -username, or -auth-token if it is an ACL token")
+		}
+		b.username, b.password.Text, _ = strings.Cut(os.Getenv(api.HTTPAuthEnvName), ":")
+	}
+	if _, err := b.password.Read(); err != nil {
+		return err
+	}
+	_, err := b.readToken()
+	return err
+}
+
+func (b *backend) readToken() (string, error) {
+	token, err := b.token.Read()
+	if token = strings.TrimSpace(token); strings.ContainsFunc(token, unicode.IsControl) {
+		return "", errors.New("the Consul token is not one line of text; check -auth-token or -auth-token-file")
+	}
+	return token, err
+}
+
+// configureTLS reports whether nodes with no scheme use TLS.
+func (b *backend) configureTLS(c Config) (bool, error) {
+	scheme := strings.ToLower(cmp.Or(c.Scheme, "http"))
+	if scheme != "http" && scheme != "https" {
+		return false, fmt.Errorf("-scheme is %q; use http or https", c.Scheme)
+	}
+	ssl, err := boolVariable(api.HTTPSSLEnvName, false)
+	if err != nil {
+		return false, err
+	}
+	verify, err := boolVariable(api.HTTPSSLVerifyEnvName, true)
+	if err != nil {
+		return false, err
+	}
+	b.files = tlsfiles.Files{
+		CA:       cmp.Or(c.CAFile, os.Getenv(api.HTTPCAFile)),
+		Cert:     cmp.Or(c.CertFile, os.Getenv(api.HTTPClientCert)),
+		Key:      cmp.Or(c.KeyFile, os.Getenv(api.HTTPClientKey)),
+		Insecure: c.Insecure || !verify,
+	}
+	b.caPath, b.serverName = os.Getenv(api.HTTPCAPath), os.Getenv(api.HTTPTLSServerName)
+	if host, _, err := net.SplitHostPort(b.serverName); err == nil {
+		b.serverName = host
+	}
+	_, err = b.tlsConfig()
+	return ssl || scheme == "https" || c.CAFile != "" || c.CertFile != "", err
+}
+
+func (b *backend) tlsConfig() (*tls.Config, error) {
+	config, err := b.files.Config()
+	if err != nil {
+		return nil, err
+	}
+	config.ServerName = b.serverName
+	if b.files.CA == "" && b.caPath != "" {
+		folder, err := api.SetupTLSConfig(&api.TLSConfig{CAPath: b.caPath})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w; check %s", b.caPath, err, api.HTTPCAPath)
+		}
+		config.RootCAs = folder.RootCAs
+	}
+	return config, nil
+}
+
+func boolVariable(name string, unset bool) (bool, error) {
+	text := os.Getenv(name)
+	if text == "" {
+		return unset, nil
+	}
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("%s is %q; use true or false", name, text)
+	}
+	return value, nil
+}
+
+func (b *backend) configureNodes(given []string, wantTLS bool) error {
+	source, texts := "-node", split(strings.Join(given, ","))
+	if len(texts) == 0 {
+		source, texts = api.HTTPAddrEnvName, split(os.Getenv(api.HTTPAddrEnvName))
+	}
+	if len(texts) == 0 {
+		texts = []string{"127.0.0.1"}
+	}
+	// Checked first, and not quoted, so that no part of a password is shown.
+	if slices.ContainsFunc(texts, func(n string) bool { return strings.Contains(n, "@") && !strings.HasPrefix(n, "unix:") }) {
+		return fmt.Errorf("%s holds a user name or password; move them to -basic-auth -username and -password", source)
+	}
+	for _, text := range texts {
+		n, ok := parseNode(text, wantTLS)
+		if !ok {
+			return fmt.Errorf("%s %q is not an address of Consul; write HOST:PORT, https://HOST:PORT or unix://PATH", source, text)
+		}
+		if !slices.Contains(b.nodes, n) {
+			b.nodes = append(b.nodes, n)
+		}
+	}
+	return nil
+}
+
+func split(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// parseNode lets wantTLS beat http://, as Consul's own tools do.
+func parseNode(text string, wantTLS bool) (node, bool) {
+	if socket, ok := strings.CutPrefix(text, "unix://"); ok {
+		return node{scheme: "unix", path: socket}, socket != ""
+	}
+	bare := !strings.Contains(text, "://")
+	if bare {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" || u.RawQuery != "" || u.Scheme != "http" && u.Scheme != "https" {
+		return node{}, false
+	}
+	if u.Port() != "" {
+		if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
+			return node{}, false
+		}
+	} else if bare {
+		u.Host = net.JoinHostPort(u.Hostname(), "8500")
+	}
+	if wantTLS {
+		u.Scheme = "https"
+	}
+	return node{u.Scheme, u.Host, strings.TrimRight(u.Path, "/")}, true
+}

@@ -1,0 +1,87 @@
+package consul
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/confd/confd/internal/testserver"
+)
+
+func TestNodes(t *testing.T) {
+	for want, c := range map[string]Config{
+		"[http://127.0.0.1:8500]":               {},
+		"[http://a:8500 http://[::1]:1]":        at("a, [::1]:1", "a:8500"),
+		"[https://a/consul unix:///run/c.sock]": at("HTTPS://a/consul/", "unix:///run/c.sock"),
+		"[https://a:1 https://b:2]":             {Nodes: []string{"a:1", "http://b:2"}, Scheme: "https"},
+	} {
+		if got := fmt.Sprint(open(t, c).nodes); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestBadSettings(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "missing")
+	for want, c := range map[string]Config{
+		`-node "a:b"`:      at("a:b"),
+		`-node "a:70000"`:  at("a:70000"),
+		`-node "ftp://a"`:  at("ftp://a"),
+		"-node holds":      at("http://me:s3cret,x@a"),
+		"-scheme":          {Scheme: "ftp"},
+		"-username":        {Password: "s3cret"},
+		"-password-file":   {Username: "me", PasswordFile: missing},
+		"-auth-token-file": {TokenFile: missing},
+		"one line":         {Token: "s3cret\nmore"},
+		"-client-ca-keys":  {CAFile: missing},
+	} {
+		_, err := New(c)
+		wantError(t, err, want)
+	}
+	t.Setenv("CONSUL_HTTP_SSL", "perhaps")
+	_, err := New(Config{})
+	wantError(t, err, "CONSUL_HTTP_SSL")
+}
+
+func TestTLSAndVariables(t *testing.T) {
+	ca, stranger := testserver.NewCA(t), testserver.NewCA(t)
+	c := testserver.StartConsul(t, testserver.ConsulOptions{CA: ca, ACL: true})
+	app, cert := values{"/app/a": "1"}, ca.Issue("confd")
+	c.PutAll(app)
+	token, _ := c.NewToken(grant("read", "app/"))
+	with := func(caFile string, cert testserver.Cert) *backend {
+		return open(t, Config{Nodes: []string{c.TLSAddr}, Token: token, CAFile: caFile, CertFile: cert.CertFile, KeyFile: cert.KeyFile})
+	}
+	wantKeys(t, read(t, with(ca.File, cert), "/app")[0], app)
+	wantError(t, readError(t, with(stranger.File, cert)), c.TLSAddr, "-client-ca-keys")
+	wantError(t, readError(t, with(ca.File, testserver.Cert{})), c.TLSAddr, "-client-cert")
+	wantError(t, readError(t, with("", testserver.Cert{})), c.TLSAddr, "-node")
+
+	renewed, right := stranger.Issue("confd"), ca.Issue("confd")
+	b := with(ca.File, renewed)
+	wantError(t, readError(t, b), "-client-cert")
+	must(t, os.Rename(right.CertFile, renewed.CertFile))
+	must(t, os.Rename(right.KeyFile, renewed.KeyFile))
+	wantKeys(t, read(t, b, "/app")[0], app)
+
+	for name, value := range (values{
+		"CONSUL_HTTP_ADDR": c.TLSAddr, "CONSUL_HTTP_SSL": "true", "CONSUL_HTTP_TOKEN": token,
+		"CONSUL_CAPATH": filepath.Dir(ca.File), "CONSUL_CLIENT_CERT": cert.CertFile, "CONSUL_CLIENT_KEY": cert.KeyFile,
+	}) {
+		t.Setenv(name, value)
+	}
+	wantKeys(t, read(t, open(t, Config{}), "/app")[0], app)
+	t.Setenv("CONSUL_CACERT", stranger.File)
+	wantError(t, readError(t, open(t, Config{})), "TLS verification failed")
+	t.Setenv("CONSUL_HTTP_SSL_VERIFY", "false")
+	wantKeys(t, read(t, open(t, Config{}), "/app")[0], app)
+	t.Setenv("CONSUL_HTTP_TOKEN_FILE", write(t, filepath.Join(t.TempDir(), "token"), "s3cret"))
+	wantError(t, readError(t, open(t, Config{})), "does not know the token")
+	wantKeys(t, read(t, open(t, Config{Token: token}), "/app")[0], app)
+
+	t.Setenv("CONSUL_HTTP_AUTH", "me:a:b")
+	if b := open(t, Config{}); b.username != "me" || b.password.Text != "a:b" {
+		t.Errorf("CONSUL_HTTP_AUTH gave %q and %q", b.username, b.password.Text)
+	}
+}

@@ -1,0 +1,89 @@
+// Package consul is the backend that reads and watches Consul's key-value store.
+package consul
+
+import (
+	"context"
+	"log/slog"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/credential"
+	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/memkv"
+)
+
+// Config says how to reach Consul. What it leaves empty comes from the CONSUL_* variables.
+type Config struct {
+	// Nodes are agents, in order of preference: HOST:PORT, an http or https URL, or unix://PATH.
+	Nodes []string
+	// Scheme is "http" or "https", for nodes that have none.
+	Scheme string
+	// Datacenter is the agent's own if empty.
+	Datacenter string
+	// Token is an ACL token. TokenFile beats it, and is read again as it changes.
+	Token, TokenFile string
+	// Username and Password, or PasswordFile, are for HTTP basic authentication.
+	Username, Password, PasswordFile string
+	// CAFile, CertFile and KeyFile name PEM files.
+	CAFile, CertFile, KeyFile string
+	// Insecure accepts any server certificate.
+	Insecure bool
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+type backend struct {
+	nodes              []node
+	datacenter         string
+	username           string
+	token, password    credential.Source
+	files              tlsfiles.Files
+	caPath, serverName string
+	log                *slog.Logger
+
+	// silence is how long a reply may stall. An agent takes 7 s to say that there is no leader.
+	silence time.Duration
+	// wait bounds a blocking query. It is short because a query sleeps through a
+	// restore and some deletes; two in a row still end within 20 s.
+	wait time.Duration
+	// pollEvery paces the reads of groups too many to block on.
+	pollEvery time.Duration
+	// ancestorLimit is how many bytes are worth reading to see several prefixes at one moment.
+	ancestorLimit int64
+	// tooLarge holds the ancestors found to be past that limit.
+	tooLarge sync.Map
+}
+
+// New returns a backend that is also a [backends.Watcher] and a [backends.Layout].
+// It does not connect.
+func New(c Config) (backends.Backend, error) {
+	b := &backend{silence: 8 * time.Second, wait: 8 * time.Second, pollEvery: 2 * time.Second, ancestorLimit: 32 << 20}
+	if err := b.configure(c); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
+	if len(prefixes) == 0 {
+		return backends.State{}, ctx.Err()
+	}
+	s, err := b.connect(ctx, prefixes[0])
+	if err != nil {
+		return backends.State{}, err
+	}
+	defer s.close()
+	state, _, err := s.load(ctx, prefixes)
+	return state, s.blame(err)
+}
+
+// Spans matches as text, as Consul does: "/app" also fetches "/apple".
+func (*backend) Spans(prefix string) []memkv.Span { return []memkv.Span{{Text: prefix}} }
+
+// Key drops the slash that ends a folder's name.
+func (*backend) Key(name string) string { return path.Clean(name) }
+
+// Close has nothing to release: connections last for one Read or Watch.
+func (*backend) Close() error { return nil }

@@ -1,0 +1,150 @@
+package consul
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/consul/api"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/conformance"
+	"github.com/confd/confd/internal/testserver"
+)
+
+func start(t *testing.T) *testserver.Consul {
+	t.Helper()
+	c := testserver.StartConsul(t, testserver.ConsulOptions{})
+	c.PutAll(values{"/app/a": "1"})
+	return c
+}
+
+// front is an HTTP proxy to c. It passes on the requests that allow agrees to.
+func front(t *testing.T, c *testserver.Consul, allow func(http.ResponseWriter, *http.Request) bool) *httptest.Server {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: c.Addr})
+	proxy.Transport = &http.Transport{DisableKeepAlives: true}
+	proxy.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if allow(w, r) {
+			proxy.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	conformance.Run(t, func(t *testing.T) conformance.Store {
+		c := testserver.StartConsul(t, testserver.ConsulOptions{})
+		proxy := testserver.NewProxy(t, c.Addr)
+		b := open(t, at(proxy.Addr))
+		b.wait = time.Hour // so that no change hides behind a timeout
+		return conformance.Store{
+			Backend: b, Put: c.PutAll, Delete: c.Delete, Atomic: true,
+			Break: func() func() { proxy.Cut(); return proxy.Mend },
+		}
+	})
+}
+
+func TestNames(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.PutAll(values{"/apple": "2", "/app/dir/": "", "/odd ?#%/é": "\x00\xff"})
+	b := open(t, at(c.Addr))
+	wantKeys(t, read(t, b, "/app")[0], values{"/app/a": "1", "/apple": "2", "/app/dir": ""})
+	wantKeys(t, read(t, b, "/odd ?#%")[0], values{"/odd ?#%/é": "\x00\xff"})
+	wantKeys(t, read(t, b, "/")[0], values{"/app/a": "1", "/apple": "2", "/app/dir": "", "/odd ?#%/é": "\x00\xff"})
+
+	largest := values{"/big": strings.Repeat("x", 512<<10)}
+	_, err := c.Client.KV().Put(&api.KVPair{Key: "big", Value: []byte(largest["/big"])}, nil)
+	must(t, err)
+	wantKeys(t, read(t, b, "/big")[0], largest)
+}
+
+func TestAncestor(t *testing.T) {
+	for prefixes, want := range map[string]string{
+		"/": "/", "/ /a": "/", "/app": "/app", "/app /app/db /apple": "/app", "/cert /key": "/",
+		"/a/b/c /a/b/d": "/a/b/", "/a/b1 /a/b2": "/a/", "/a-b /a/b": "/",
+	} {
+		if got := ancestor(strings.Fields(prefixes)); got != want {
+			t.Errorf("the ancestor of %s is %q, want %q", prefixes, got, want)
+		}
+	}
+}
+
+func manyScopes(n int) (scopes []backends.Scope, all values, each []values) {
+	all = values{}
+	for i := range n {
+		prefix := fmt.Sprintf("/s/%03d", i)
+		scopes, each, all[prefix+"/k"] = append(scopes, scope(prefix)), append(each, values{prefix + "/k": "1"}), "1"
+	}
+	return scopes, all, each
+}
+
+func TestManyResourcesShareConnections(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	scopes, all, each := manyScopes(200)
+	c.PutAll(all)
+	proxy := testserver.NewProxy(t, c.Addr)
+	f := conformance.Follow(t, open(t, at(proxy.Addr)), scopes...)
+	f.Await(each...)
+	each[199]["/s/199/k"] = "2"
+	c.PutAll(each[199])
+	f.Await(each...)
+	if n := proxy.Connections(); n > maxBlocking+parallel {
+		t.Errorf("200 resources made %d connections", n)
+	}
+}
+
+func TestBlockingReplyIsUsed(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	var plain atomic.Int64
+	server := front(t, c, func(_ http.ResponseWriter, r *http.Request) bool {
+		if !r.URL.Query().Has("index") {
+			plain.Add(1)
+		}
+		return true
+	})
+	server.Start()
+	b := open(t, at(server.URL))
+	b.wait = time.Hour
+	f := conformance.Follow(t, b, scope("/app"))
+	f.Await(values{"/app/a": "1"})
+	before := plain.Load()
+	for _, v := range []string{"2", "3", "4"} {
+		c.PutAll(values{"/app/a": v})
+		f.Await(values{"/app/a": v})
+	}
+	if n := plain.Load() - before; n > 0 {
+		t.Errorf("three changes cost %d requests beside the blocking ones", n)
+	}
+}
+
+func TestLargeAncestorIsSplit(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	long := values{"/long/x": strings.Repeat("x", 20000)}
+	c.PutAll(long)
+	var log bytes.Buffer
+	b := open(t, Config{Nodes: []string{c.Addr}, Log: slog.New(slog.NewTextHandler(&log, nil))})
+	b.ancestorLimit = 10000
+	for range 2 {
+		readings := read(t, b, "/app", "/long")
+		wantKeys(t, readings[0], values{"/app/a": "1"})
+		wantKeys(t, readings[1], long)
+	}
+	if n := strings.Count(log.String(), "read apart"); n != 1 {
+		t.Errorf("got %d warnings, want one:\n%s", n, &log)
+	}
+}

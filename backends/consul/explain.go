@@ -1,0 +1,93 @@
+package consul
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/consul/api"
+
+	"github.com/confd/confd/backends/internal/tlsfiles"
+)
+
+var (
+	errSilent    = errors.New("no answer")
+	errTooLarge  = errors.New("the reply is too large")
+	errNotConsul = errors.New("the reply is not from Consul's HTTP API; check -node, -scheme and -backend")
+)
+
+// isDenied reports whether err is an access rule's refusal, as opposed to a bad token.
+func isDenied(err error) bool {
+	status, ok := errors.AsType[api.StatusError](err)
+	return ok && status.Code == http.StatusForbidden && strings.Contains(status.Body, "Permission denied")
+}
+
+// explain turns a failure into its cause and fix. The words stay the same while
+// the cause does, so that the feed logs them once. No reply is quoted: it may hold anything.
+func (s *session) explain(err error) error {
+	if status, ok := errors.AsType[api.StatusError](err); ok {
+		return s.explainStatus(status)
+	}
+	_, syntax := errors.AsType[*json.SyntaxError](err)
+	_, shape := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case syntax || shape || strings.Contains(err.Error(), "malformed HTTP"):
+		return errNotConsul
+	case errors.Is(err, errSilent):
+		return fmt.Errorf("no answer for %s; check -node and the network, and that Consul is running", s.silence)
+	}
+	return explainNetwork(err)
+}
+
+func (s *session) explainStatus(status api.StatusError) error {
+	says := func(text string) bool { return strings.Contains(status.Body, text) }
+	switch {
+	case says("ACL not found"):
+		return errors.New("it does not know the token; check -auth-token, -auth-token-file or CONSUL_HTTP_TOKEN")
+	case says("No path to datacenter"):
+		return fmt.Errorf("it has no path to the datacenter %q; check -datacenter", s.datacenter)
+	case says("No cluster leader"), says("No known Consul servers"):
+		return errors.New("it has no leader; check that most of the servers are up and that the agent can reach them")
+	case says("HTTP request to an HTTPS server"):
+		return errors.New("it needs TLS; give -node an https:// address")
+	case status.Code == http.StatusUnauthorized:
+		return errors.New("the login was refused or is missing; check -basic-auth, -username and -password")
+	case status.Code == http.StatusForbidden:
+		return errors.New("access is forbidden; check -auth-token, and the rules of any proxy at -node")
+	default:
+		return fmt.Errorf("it answered %d %s; check -node and that server's log", status.Code, http.StatusText(status.Code))
+	}
+}
+
+func explainNetwork(err error) error {
+	if cause := tlsfiles.Explain(err); cause != nil {
+		return cause
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+		return errors.New("the server does not speak TLS; check -node, -scheme, CONSUL_HTTP_SSL and the -client-* flags")
+	}
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return errors.New("its name does not resolve; check -node")
+	}
+	op, network := errors.AsType[*net.OpError](err)
+	if network && op.Op == "dial" {
+		if call, ok := errors.AsType[*os.SyscallError](err); ok {
+			err = call.Err
+		}
+		return fmt.Errorf("%w; check -node, and that Consul is running", err)
+	}
+	if network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the connection was lost; if it always is, check -node, -scheme and -client-cert")
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return request.Err // The URL holds an index, which changes.
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package consul
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/confd/confd/backends/internal/conformance"
+	"github.com/confd/confd/internal/testserver"
+)
+
+func TestParentDeleteThatWakesNoQuery(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.PutAll(values{"/app/db/a": "1", "/app/db/b": "2"})
+	c.Delete("/app/db/b")
+	f := conformance.Follow(t, open(t, at(c.Addr)), scope("/app/db"))
+	f.Await(values{"/app/db/a": "1"})
+	_, err := c.Client.KV().DeleteTree("app", nil)
+	must(t, err)
+	f.Await(values{})
+}
+
+func TestIndexReset(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	snapshot, _, err := c.Client.Snapshot().Save(nil)
+	must(t, err)
+	saved, err := io.ReadAll(snapshot)
+	must(t, errors.Join(err, snapshot.Close()))
+	for i := range 20 {
+		c.PutAll(values{"/app/a": fmt.Sprint(i)})
+	}
+	f := conformance.Follow(t, open(t, at(c.Addr)), scope("/app"))
+	f.Await(values{"/app/a": "19"})
+
+	must(t, c.Client.Snapshot().Restore(nil, bytes.NewReader(saved)))
+	f.Await(values{"/app/a": "1"})
+	c.PutAll(values{"/app/a": "restored"})
+	f.Await(values{"/app/a": "restored"})
+	c.Wipe()
+	c.PutAll(values{"/app/b": "wiped"})
+	f.Await(values{"/app/b": "wiped"})
+}
+
+func TestFailover(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	silent, first := testserver.NewProxy(t, c.Addr), testserver.NewProxy(t, c.Addr)
+	silent.BlackHole()
+	f := conformance.Follow(t, open(t, at(testserver.Addr(t), silent.Addr, first.Addr, c.Addr)), scope("/app"))
+	f.Await(values{"/app/a": "1"})
+	first.Cut()
+	c.PutAll(values{"/app/a": "2"})
+	f.Await(values{"/app/a": "2"})
+}
+
+func TestSilentConnection(t *testing.T) {
+	t.Parallel()
+	proxy := testserver.NewProxy(t, start(t).Addr)
+	b := open(t, at(proxy.Addr))
+	b.silence = 3 * time.Second
+	wantWatchToEnd(t, b, proxy.BlackHole, proxy.Addr, "no answer", "-node")
+	b.silence = 100 * time.Millisecond
+	wantError(t, readError(t, b), proxy.Addr, "no answer", "-node")
+}
+
+func TestWrongPlace(t *testing.T) {
+	t.Parallel()
+	c, dead := start(t), testserver.Addr(t)
+	web := func(code int, body string) string {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", "http://"+c.Addr+"/v1/kv/app?recurse")
+			w.WriteHeader(code)
+			fmt.Fprint(w, body)
+		}))
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	for node, cause := range map[string]string{
+		dead:                        "refused",
+		"https://" + c.Addr:         "does not speak TLS",
+		web(404, "s3cret"):          "not from Consul",
+		web(200, "<html>s3cret"):    "not from Consul",
+		web(200, `{"s3cret":1}`):    "not from Consul",
+		web(200, "[]"):              "not from Consul",
+		web(502, "s3cret"):          "502 Bad Gateway",
+		web(http.StatusFound, "[]"): "302 Found",
+	} {
+		wantError(t, readError(t, open(t, at(node))), "consul at ", node, cause, "-node")
+	}
+	wantError(t, readError(t, open(t, Config{Nodes: []string{c.Addr}, Datacenter: "dc2"})), c.Addr, `"dc2"`, "-datacenter")
+	wantKeys(t, read(t, open(t, Config{Nodes: []string{c.Addr}, Datacenter: "dc1"}), "/app")[0], values{"/app/a": "1"})
+}
+
+func TestNoLeader(t *testing.T) {
+	t.Parallel()
+	c := testserver.StartConsul(t, testserver.ConsulOptions{Leaderless: true})
+	wantError(t, readError(t, open(t, at(c.Addr))), c.Addr, "no leader")
+}

@@ -1,0 +1,107 @@
+package consul
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/memkv"
+)
+
+// Each reply is the whole tree, so a busy store is asked no faster than this.
+const (
+	leastGap  = 20 * time.Millisecond
+	gapPerMiB = 250 * time.Millisecond
+)
+
+func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Sink) error {
+	s, err := b.connect(ctx, append(slices.Clip(prefixes), "/")[0])
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	state, groups, err := s.load(ctx, prefixes)
+	if err != nil {
+		return s.blame(err)
+	}
+	sink.Replace(state)
+
+	var mu sync.Mutex
+	apply := func(changes []memkv.Change) {
+		mu.Lock()
+		defer mu.Unlock()
+		sink.Apply(changes)
+	}
+	followers, ctx := errgroup.WithContext(ctx)
+	for i, g := range groups {
+		followers.Go(func() error { return s.follow(ctx, g, i < maxBlocking, apply) })
+	}
+	<-ctx.Done()
+	_ = followers.Wait() // The first error is the cause.
+	return s.blame(context.Cause(ctx))
+}
+
+// follow applies g's changes until it fails, by blocking queries or else by polling.
+func (s *session) follow(ctx context.Context, g *group, block bool, apply func([]memkv.Change)) error {
+	index, asked := g.index, time.Now()
+	for {
+		gap := leastGap + gapPerMiB*time.Duration(g.size)/(1<<20)
+		if !block {
+			index, gap = 0, max(gap, s.pollEvery)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(gap - time.Since(asked)):
+		}
+		asked = time.Now()
+		changes, err := s.update(ctx, g, index)
+		if err != nil {
+			return err
+		}
+		if len(changes) > 0 {
+			apply(changes)
+		}
+		// A lower index, or an early reply with the same one, is the mark of a restore.
+		if g.index < index || g.index == index && time.Since(asked) < s.wait {
+			index = 0
+		} else {
+			index = g.index
+		}
+	}
+}
+
+// update reads g again. It compares every reply, because keys can go while the index stays.
+func (s *session) update(ctx context.Context, g *group, index uint64) ([]memkv.Change, error) {
+	token, err := s.readToken()
+	if err != nil {
+		return nil, err
+	}
+	next, err := s.list(ctx, g, token, index)
+	if isDenied(err) {
+		return nil, errors.New("permission denied for keys that were readable before; check the policies of -auth-token")
+	}
+	if err != nil {
+		return nil, err
+	}
+	changes := g.keys.Diff(next.keys)
+	// A revoked policy looks like a delete.
+	shrunk := slices.DeleteFunc(slices.Clone(g.prefixes), func(prefix string) bool {
+		return !slices.ContainsFunc(changes, func(c memkv.Change) bool { return c.Deleted && strings.HasPrefix(c.Key, prefix) })
+	})
+	denied, err := s.denied(ctx, token, shrunk, next.filtered)
+	if err != nil {
+		return nil, err
+	}
+	if len(denied) > 0 {
+		return nil, s.denial(denied[0])
+	}
+	g.listing = next
+	return changes, nil
+}

@@ -1,0 +1,141 @@
+package testserver
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/consul/api"
+)
+
+const (
+	consulRoot     = "root-token"
+	consulTxnLimit = 64
+)
+
+// ConsulOptions says how to run Consul. The zero value lets anyone do anything.
+type ConsulOptions struct {
+	// ACL denies all that no token allows. ListPolicy also makes a recursive read need "list".
+	ACL, ListPolicy bool
+	// CA, if set, adds a port with TLS that demands a certificate from clients.
+	CA *CA
+	// Leaderless makes a server that waits for peers for ever.
+	Leaderless bool
+}
+
+// Consul is a server that keeps its data in memory. Its Process is the one started last.
+type Consul struct {
+	*Process
+	// Addr is the "host:port" for plain HTTP, and TLSAddr that for HTTPS.
+	Addr, TLSAddr string
+	// Client has every right.
+	Client *api.Client
+
+	t    testing.TB
+	args []string
+}
+
+// StartConsul starts a server and waits until it serves.
+func StartConsul(t testing.TB, o ConsulOptions) *Consul {
+	t.Helper()
+	port := Port(t)
+	c := &Consul{t: t, Addr: loopback(port)}
+	c.args = []string{
+		"agent", "-bind=127.0.0.1", "-client=127.0.0.1", "-node=test", "-log-level=warn", "-serf-wan-port=-1", "-dns-port=-1",
+		fmt.Sprint("-http-port=", port), fmt.Sprint("-server-port=", Port(t)), fmt.Sprint("-serf-lan-port=", Port(t)),
+		"-hcl=disable_update_check=true ports{grpc=-1} connect{enabled=false}",
+	}
+	if o.ACL {
+		c.args = append(c.args, fmt.Sprintf(`-hcl=primary_datacenter="dc1" acl{enabled=true default_policy="deny" enable_key_list_policy=%t tokens{master=%q}}`,
+			o.ListPolicy, consulRoot))
+	}
+	if o.CA != nil {
+		cert, port := o.CA.Issue("consul"), Port(t)
+		c.TLSAddr = loopback(port)
+		c.args = append(c.args, fmt.Sprintf("-hcl=ports{https=%d} verify_incoming_https=true ca_file=%q cert_file=%q key_file=%q",
+			port, o.CA.File, cert.CertFile, cert.KeyFile))
+	}
+	var err error
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: Patience}
+	c.Client, err = api.NewClient(&api.Config{Scheme: "http", Address: c.Addr, Token: consulRoot, HttpClient: client})
+	check(t, err)
+	if o.Leaderless {
+		c.Process = Start(t, Program(t, "consul"), append(c.args,
+			"-server", "-bootstrap-expect=3", "-data-dir="+t.TempDir(), `-hcl=performance{rpc_hold_timeout="50ms"}`)...)
+		c.Await(func() error { return errorOf(c.Client.Status().Leader()) })
+		return c
+	}
+	c.start()
+	return c
+}
+
+func (c *Consul) start() {
+	c.t.Helper()
+	c.Process = Start(c.t, Program(c.t, "consul"), append(c.args, "-dev")...)
+	c.Await(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), Patience/6)
+		defer cancel()
+		return errorOf(c.Client.KV().Delete("ready", new(api.WriteOptions).WithContext(ctx)))
+	})
+}
+
+// Wipe restarts the server with no data.
+func (c *Consul) Wipe() {
+	c.t.Helper()
+	c.Kill()
+	c.start()
+}
+
+// PutAll sets keys such as "/app/db/host", in one transaction for each 64 of them.
+func (c *Consul) PutAll(values map[string]string) {
+	c.t.Helper()
+	c.txn(api.KVSet, slices.Sorted(maps.Keys(values)), values)
+}
+
+// Delete removes keys, in one transaction for each 64 of them.
+func (c *Consul) Delete(keys ...string) {
+	c.t.Helper()
+	c.txn(api.KVDelete, keys, nil)
+}
+
+func (c *Consul) txn(verb api.KVOp, keys []string, values map[string]string) {
+	c.t.Helper()
+	for keys := range slices.Chunk(keys, consulTxnLimit) {
+		var ops api.TxnOps
+		for _, key := range keys {
+			ops = append(ops, &api.TxnOp{KV: &api.KVTxnOp{Verb: verb, Key: strings.TrimPrefix(key, "/"), Value: []byte(values[key])}})
+		}
+		ok, reply, _, err := c.Client.Txn().Txn(ops, nil)
+		check(c.t, err)
+		if !ok {
+			c.t.Fatalf("Consul refused a transaction: %s", reply.Errors[0].What)
+		}
+	}
+}
+
+// NewToken returns a token with a policy of these rules, and a way to replace them.
+func (c *Consul) NewToken(rules string) (token string, setRules func(string)) {
+	c.t.Helper()
+	acl := c.Client.ACL()
+	var policy *api.ACLPolicy
+	// A new server takes a moment to leave its legacy mode.
+	c.Await(func() error {
+		others, _, err := acl.PolicyList(nil)
+		if err == nil {
+			policy, _, err = acl.PolicyCreate(&api.ACLPolicy{Name: fmt.Sprint("p", len(others)), Rules: rules}, nil)
+		}
+		return err
+	})
+	made, _, err := acl.TokenCreate(&api.ACLToken{Policies: []*api.ACLTokenPolicyLink{{ID: policy.ID}}}, nil)
+	check(c.t, err)
+	return made.SecretID, func(rules string) {
+		c.t.Helper()
+		policy.Rules = rules
+		_, _, err := acl.PolicyUpdate(policy, nil)
+		check(c.t, err)
+	}
+}
