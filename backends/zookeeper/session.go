@@ -1,0 +1,167 @@
+package zookeeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/confd/confd/backends/internal/hedge"
+)
+
+var (
+	errSilent       = errors.New("no answer")
+	errLost         = errors.New("the connection was lost; if it always is, check -node and that server's log")
+	errTurnedAway   = errors.New("the server closed the connection without an answer; check -node, and that ZooKeeper has a quorum and is within maxClientCnxns")
+	errNotZooKeeper = errors.New("the server does not speak ZooKeeper's protocol without TLS; check -node and -backend")
+)
+
+// session is one connection to one server. It ends when that does.
+type session struct {
+	*backend
+	node string
+	conn *zk.Conn
+	// ctx ends with the session, and its cause says why. Calls then fail.
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	running sync.WaitGroup
+
+	// woken receives when fired is no longer empty.
+	woken chan struct{}
+	mu    sync.Mutex
+	fired map[string]stale
+}
+
+// connect returns a session, which ends with ctx, with a server chosen at random.
+func (b *backend) connect(ctx context.Context) (*session, error) {
+	first := rand.N(len(b.nodes))
+	nodes := slices.Concat(b.nodes[first:], b.nodes[:first])
+	return hedge.First(ctx, nodes, func(attempt context.Context, node string) (*session, error) {
+		s := &session{backend: b, node: node, woken: make(chan struct{}, 1), fired: map[string]stale{}}
+		s.ctx, s.end = context.WithCancelCause(ctx)
+		defer context.AfterFunc(attempt, func() { s.end(attempt.Err()) })()
+		defer time.AfterFunc(b.silence, func() { s.end(errSilent) }).Stop()
+		if err := s.blame(s.open()); err != nil {
+			s.close()
+			return nil, err
+		}
+		return s, nil
+	}, (*session).close)
+}
+
+func (s *session) open() error {
+	password, err := s.password.Read()
+	if err != nil {
+		return err
+	}
+	socket, err := new(net.Dialer).DialContext(s.ctx, "tcp", s.node)
+	if err != nil {
+		return err
+	}
+	w := &wire{Conn: socket, session: s}
+	// The library pings, and gives up after two thirds of the session's timeout.
+	conn, events, err := zk.Connect([]string{s.node}, s.silence*3/2, zk.WithHostProvider(w), zk.WithDialer(w.dial),
+		zk.WithEventCallback(s.notice), zk.WithLogger(w), zk.WithLogInfo(false))
+	if err != nil {
+		socket.Close()
+		return err
+	}
+	s.conn = conn
+	s.running.Go(func() {
+		<-s.ctx.Done()
+		// A healthy server gets a moment to hear that the session is over.
+		hangUp := time.AfterFunc(100*time.Millisecond, func() { socket.Close() })
+		conn.Close()
+		hangUp.Stop()
+		socket.Close()
+		for range events { //nolint:revive // It is closed when the library has stopped.
+		}
+	})
+	if s.username != "" {
+		if err := conn.AddAuth("digest", []byte(s.username+":"+password)); err != nil {
+			return err
+		}
+	}
+	_, err = conn.Sync("/") // A follower may lag.
+	return err
+}
+
+func (s *session) close() {
+	s.end(context.Canceled)
+	s.running.Wait()
+}
+
+// notice is called for each event before any later reply is delivered.
+func (s *session) notice(e zk.Event) {
+	what := staleData | staleChildren
+	switch e.Type {
+	case zk.EventNodeCreated, zk.EventNodeDeleted:
+	case zk.EventNodeDataChanged:
+		what = staleData
+	case zk.EventNodeChildrenChanged:
+		what = staleChildren
+	default:
+		if e.State == zk.StateDisconnected || e.State == zk.StateExpired {
+			s.end(errLost)
+		}
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fired[e.Path] |= what
+	select {
+	case s.woken <- struct{}{}:
+	default:
+	}
+}
+
+// take returns the watches that have fired since it was last called.
+func (s *session) take() map[string]stale {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case <-s.woken:
+	default:
+	}
+	fired := s.fired
+	s.fired = map[string]stale{}
+	return fired
+}
+
+// blame names the server, the cause and the fix. Once the session has ended,
+// the cause is why it did, since the library only says that it is closed.
+func (s *session) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	if s.ctx.Err() != nil {
+		err = context.Cause(s.ctx)
+	}
+	return fmt.Errorf("zookeeper at %s: %w", s.node, s.explain(err))
+}
+
+func (s *session) explain(err error) error {
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return errors.New("its name does not resolve; check -node")
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		if call, ok := errors.AsType[*os.SyscallError](err); ok && op.Op == "dial" {
+			return fmt.Errorf("%w; check -node, and that ZooKeeper is running", call.Err)
+		}
+		return errLost
+	}
+	switch {
+	case errors.Is(err, errSilent):
+		return errors.New("it does not answer; check -node and the network, and that ZooKeeper is running")
+	case errors.Is(err, zk.ErrAuthFailed):
+		return errors.New("it refused the login; check -username and -password, and that it allows the digest scheme")
+	}
+	return err
+}

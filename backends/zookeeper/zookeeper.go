@@ -1,0 +1,145 @@
+// Package zookeeper is the backend that reads and watches the leaves of ZooKeeper's tree.
+package zookeeper
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/credential"
+	"github.com/confd/confd/memkv"
+)
+
+// Config says how to reach ZooKeeper.
+type Config struct {
+	// Nodes are servers, as HOST:PORT. None means 127.0.0.1:2181.
+	Nodes []string
+	// Username and Password are for the digest scheme. PasswordFile beats
+	// Password, and is read for each connection.
+	Username, Password, PasswordFile string
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+type backend struct {
+	nodes    []string
+	username string
+	password credential.Source
+	log      *slog.Logger
+	// silence is how long a server may say nothing.
+	silence time.Duration
+	// settleFor is how long to go on reading a changing tree in the hope of one whole moment.
+	settleFor time.Duration
+}
+
+// New returns a backend that is also a [backends.Watcher] and a [backends.Layout].
+// It does not connect.
+func New(c Config) (backends.Backend, error) {
+	b := &backend{
+		username: c.Username, password: credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"},
+		log: cmp.Or(c.Log, slog.New(slog.DiscardHandler)), silence: 6 * time.Second, settleFor: time.Second,
+	}
+	if (b.username != "") != b.password.Given() {
+		return nil, errors.New("a ZooKeeper login needs both -username and -password or -password-file")
+	}
+	_, err := b.password.Read()
+	if err != nil {
+		return nil, err
+	}
+	if b.nodes, err = parseNodes(strings.Join(c.Nodes, ",")); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func parseNodes(list string) ([]string, error) {
+	if strings.Contains(list, "@") { // Not quoted, so that no part of a password is shown.
+		return nil, errors.New("a -node holds a user name or password; move them to -basic-auth -username and -password")
+	}
+	var nodes []string
+	for _, text := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		bad := fmt.Errorf("-node %q is not an address of ZooKeeper; write HOST:PORT, and give any path to -prefix", text)
+		u, err := url.Parse("//" + text)
+		if err != nil || u.Host != strings.TrimSuffix(text, "/") {
+			return nil, bad
+		}
+		port := cmp.Or(u.Port(), "2181")
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+			return nil, bad
+		}
+		if node := net.JoinHostPort(u.Hostname(), port); !slices.Contains(nodes, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	if len(nodes) == 0 {
+		return []string{"127.0.0.1:2181"}, nil
+	}
+	return nodes, nil
+}
+
+func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
+	s, err := b.connect(ctx)
+	if err != nil {
+		return backends.State{}, err
+	}
+	defer s.close()
+	return newTree(s, prefixes).load()
+}
+
+// Watch never resumes a session: a new one, and a new read, are the one cure
+// for a lost connection, an expired session and a wiped server alike.
+func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Sink) error {
+	s, err := b.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	t := newTree(s, prefixes)
+	state, err := t.load()
+	if err != nil {
+		return err
+	}
+	sink.Replace(state)
+	for {
+		select {
+		case <-s.ctx.Done():
+			return s.blame(s.ctx.Err())
+		case <-s.woken:
+		}
+		if err := t.settle(s.take()); err != nil {
+			return s.blame(err)
+		}
+		// No event tells when access is back, so the feed must take over and retry.
+		failed := t.failed()
+		for _, prefix := range prefixes {
+			if failed[prefix] != nil && state.Failed[prefix] == nil {
+				return failed[prefix]
+			}
+		}
+		sink.Apply(t.changes())
+	}
+}
+
+// root returns the node that prefix names. A final "/*" means nothing.
+func root(prefix string) string { return cmp.Or(strings.TrimSuffix(prefix, "/*"), "/") }
+
+func (*backend) Spans(prefix string) []memkv.Span {
+	return []memkv.Span{{Text: root(prefix), Exact: true}, {Text: folder(root(prefix))}}
+}
+
+func folder(path string) string { return strings.TrimSuffix(path, "/") + "/" }
+
+func (*backend) Key(name string) string { return name }
+
+// Close has nothing to release: a session lasts for one Read or Watch.
+func (*backend) Close() error { return nil }

@@ -1,0 +1,118 @@
+package zookeeper
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/confd/confd/backends/internal/conformance"
+	"github.com/confd/confd/internal/testserver"
+)
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	conformance.Run(t, func(t *testing.T) conformance.Store {
+		z := testserver.StartZooKeeper(t)
+		proxy := testserver.NewProxy(t, z.Addr)
+		b := open(t, at(proxy.Addr))
+		b.settleFor = testserver.Patience
+		return conformance.Store{
+			Backend: b, Put: z.PutAll, Delete: z.Delete, Atomic: true,
+			Break: func() func() { proxy.Cut(); return proxy.Mend },
+		}
+	})
+}
+
+func TestLeaves(t *testing.T) {
+	t.Parallel()
+	z := start(t)
+	z.PutAll(values{"/app": "inner", "/apple": "2"})
+	b := open(t, at(z.Addr))
+	r := read(t, b, "/app", "/app/*", "/app/", "/*", "/bad\x01")
+	for i := range 3 {
+		wantKeys(t, r[i], values{"/app/a": "1"})
+	}
+	if got, _ := r[3].Keys.Get("/apple"); got != "2" {
+		t.Errorf("/* shows /apple as %q, with error %v", got, r[3].Err)
+	}
+	wantError(t, r[4].Err, "not a valid path")
+
+	f := conformance.Follow(t, b, scope("/app"), scope("/not/yet/here"))
+	f.Await(values{"/app/a": "1"}, values{})
+	z.PutAll(values{"/app/a/b/c": "3", "/not/yet/here": "4"})
+	f.Await(values{"/app/a/b/c": "3"}, values{"/not/yet/here": "4"})
+	z.PutAll(values{"/app/a": "changed while inner"})
+	must(t, z.Client.Delete("/app/a/b/c", -1))
+	f.Await(values{"/app/a/b": ""})
+	must(t, z.Client.Delete("/app/a/b", -1))
+	f.Await(values{"/app/a": "changed while inner"})
+
+	for i := range 10 {
+		n := fmt.Sprint(i)
+		_, err := z.Client.Multi(&zk.DeleteRequest{Path: "/app/a", Version: -1}, &zk.DeleteRequest{Path: "/app", Version: -1},
+			&zk.CreateRequest{Path: "/app", Acl: zk.WorldACL(zk.PermAll)},
+			&zk.CreateRequest{Path: "/app/a", Data: []byte(n), Acl: zk.WorldACL(zk.PermAll)})
+		must(t, err)
+		f.Await(values{"/app/a": n})
+	}
+	z.PutAll(values{"/app/a": "still watched"})
+	f.Await(values{"/app/a": "still watched"})
+}
+
+func TestDigest(t *testing.T) {
+	t.Parallel()
+	z := start(t)
+	must(t, z.Client.AddAuth("digest", []byte("confd:s3cret")))
+	setACL := func(path string, acl []zk.ACL) {
+		_, err := z.Client.SetACL(path, acl, -1)
+		must(t, err)
+	}
+	private, secret := zk.DigestACL(zk.PermAll, "confd", "s3cret"), values{"/vault/deep/key": "s3cret-value"}
+	z.PutAll(secret)
+	setACL("/vault/deep", private)
+	anyone := open(t, at(z.Addr))
+
+	r := read(t, anyone, "/app", "/vault", "/vault/deep/key")
+	wantKeys(t, r[0], values{"/app/a": "1"})
+	wantError(t, r[1].Err, z.Addr, "permission denied for /vault/deep", "-username")
+	wantKeys(t, r[2], secret)
+
+	file := write(t, filepath.Join(t.TempDir(), "password"), "s3cret-no\n")
+	b := open(t, Config{Nodes: []string{z.Addr}, Username: "confd", PasswordFile: file})
+	wantError(t, read(t, b, "/vault")[0].Err, z.Addr, "permission denied", "-password")
+	write(t, file, "s3cret\r\n")
+	wantKeys(t, read(t, b, "/vault")[0], secret)
+
+	wantWatchToEnd(t, anyone, func() {
+		_, err := z.Client.Create("/app/new", []byte("2"), 0, private)
+		must(t, err)
+	}, "permission denied for /app/new")
+
+	f := conformance.Follow(t, anyone, scope("/vault/deep/key"), scope("/vault"))
+	f.Await(secret)
+	setACL("/vault/deep", zk.WorldACL(zk.PermAll))
+	f.Await(secret, secret)
+}
+
+func TestSettings(t *testing.T) {
+	for want, c := range map[string]Config{"[127.0.0.1:2181]": {}, "[a:2181 [::1]:1]": at("a, [::1]:1", "a:2181/")} {
+		if got := fmt.Sprint(open(t, c).nodes); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	for want, c := range map[string]Config{
+		`-node "a:b"`:      at("a:b"),
+		`-node "a:0"`:      at("a:0"),
+		`-node "http://a"`: at("http://a"),
+		"-prefix":          at("a:2181/chroot"),
+		"-node holds":      at("me:s3cret,x@a"),
+		"-username":        {Password: "s3cret"},
+		"-password":        {Username: "me"},
+		"-password-file":   {Username: "me", PasswordFile: filepath.Join(t.TempDir(), "missing")},
+	} {
+		_, err := New(c)
+		wantError(t, err, want)
+	}
+}
