@@ -1,0 +1,105 @@
+package redis
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/confd/confd/memkv"
+)
+
+// A pair's name tells a string from a hash's field, because a resource sees a
+// hash only by asking for exactly that hash.
+const (
+	stringMark = "s"
+	hashMark   = "h"
+	fieldMark  = "\x00"
+)
+
+func stringName(name string) string       { return stringMark + name }
+func fieldName(hash, field string) string { return hashMark + hash + fieldMark + field }
+
+type layout struct{ separator string }
+
+// target is a prefix in Redis's terms. It fetches the string or hash named root
+// or, if there is neither, the strings whose names start with folder.
+type target struct{ prefix, root, folder string }
+
+func (l layout) target(prefix string) target {
+	root := strings.TrimSuffix(prefix, "/*")
+	if l.separator != "/" {
+		root = strings.ReplaceAll(strings.TrimPrefix(root, "/"), "/", l.separator)
+	}
+	if prefix == "/" || root == "" && l.separator != "/" {
+		return target{prefix, root, ""} // every name, however it starts
+	}
+	return target{prefix, root, root + l.separator}
+}
+
+func (l layout) targets(prefixes []string) []target {
+	targets := make([]target, len(prefixes))
+	for i, prefix := range prefixes {
+		targets[i] = l.target(prefix)
+	}
+	return targets
+}
+
+func (l layout) Spans(prefix string) []memkv.Span {
+	t := l.target(prefix)
+	return []memkv.Span{
+		{Text: stringName(t.root), Exact: true},
+		{Text: fieldName(t.root, ""), Fallback: true},
+		{Text: stringName(t.folder), Fallback: true},
+	}
+}
+
+func (l layout) Key(name string) string {
+	key, isString := strings.CutPrefix(name, stringMark)
+	if !isString {
+		key = strings.Replace(strings.TrimPrefix(name, hashMark), fieldMark, "/", 1)
+	}
+	if key = strings.ReplaceAll(key, l.separator, "/"); !strings.HasPrefix(key, "/") {
+		key = "/" + key
+	}
+	return key
+}
+
+// stems is a sorted set of beginnings of names, none of which begins another.
+type stems []string
+
+func newStems(all []string) stems {
+	var s stems
+	for _, stem := range slices.Sorted(slices.Values(all)) {
+		if !s.match(stem) {
+			s = append(s, stem)
+		}
+	}
+	return s
+}
+
+// stemsOf covers every name that the targets may fetch.
+func stemsOf(targets []target) stems {
+	var all []string
+	for _, t := range targets {
+		all = append(all, t.root, t.folder)
+	}
+	return newStems(all)
+}
+
+func (s stems) match(name string) bool {
+	i, found := slices.BinarySearch(s, name)
+	return found || i > 0 && strings.HasPrefix(name, s[i-1])
+}
+
+// common returns what all of s begin with.
+func (s stems) common() string {
+	first, last := s[0], s[len(s)-1]
+	for !strings.HasPrefix(last, first) {
+		first = first[:len(first)-1]
+	}
+	return first
+}
+
+// startingWith returns the pattern for names that start with the literal stem.
+func startingWith(stem string) string {
+	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`).Replace(stem) + "*"
+}
