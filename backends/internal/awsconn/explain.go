@@ -1,0 +1,76 @@
+package awsconn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+const checkCredentials = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE or the machine's role"
+
+// explained is an error in plain words. They leave out the SDK's request ID, which
+// would make each retry look like news.
+type explained struct {
+	text  string
+	cause error
+}
+
+func (e explained) Error() string { return e.text }
+func (e explained) Unwrap() error { return e.cause }
+
+// Code returns the code of the service's error in err, or "".
+func Code(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok && !fromCredentials(err) {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+// fromCredentials tells the failure of a call that fetches credentials from one of the
+// store's own. The SDK gives it no type.
+func fromCredentials(err error) bool { return strings.Contains(err.Error(), "get identity:") }
+
+// Denied reports whether the store answered, but refuses what was asked for.
+func Denied(err error) bool {
+	code := Code(err)
+	return strings.HasPrefix(code, "AccessDenied") || code == "DecryptionFailure" || code == "InvalidKeyId"
+}
+
+func (c *Conn) explain(err error) error {
+	cause, fix := err.Error(), "check -region and AWS_ENDPOINT_URL"
+	api, answered := errors.AsType[smithy.APIError](err)
+	if answered {
+		cause = strings.TrimRight(api.ErrorCode()+": "+api.ErrorMessage(), ": .")
+	} else if send, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
+		cause = send.Err.Error()
+	}
+	switch code := Code(err); {
+	case fromCredentials(err):
+		cause, fix = "found no working credentials", checkCredentials
+		if answered {
+			cause += " (" + api.ErrorCode() + ")"
+		}
+	case errors.Is(err, context.DeadlineExceeded):
+		cause = fmt.Sprintf("no answer from %s within %s", cmp.Or(aws.ToString(c.Config.BaseEndpoint), "its endpoint"), c.timeout)
+	case strings.Contains(cause, "x509:"):
+		fix = "check AWS_CA_BUNDLE and AWS_ENDPOINT_URL"
+	case Denied(err):
+		fix = "allow it in the IAM policy, and in that of the KMS key"
+	case strings.Contains(code, "Signature"), strings.Contains(code, "Token"), code == "UnrecognizedClientException":
+		fix = checkCredentials
+	case strings.Contains(code, "Throttl"), code == "ProvisionedThroughputExceededException":
+		fix = "raise -interval or the quota"
+	case answered:
+		fix = ""
+	}
+	if fix != "" {
+		cause += "; " + fix
+	}
+	return explained{fmt.Sprintf("%s in %s: %s", c.service, c.Config.Region, cause), err}
+}

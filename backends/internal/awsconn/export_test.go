@@ -1,0 +1,5 @@
+package awsconn
+
+import "time"
+
+func (c *Conn) SetTimeout(d time.Duration) { c.timeout = d }

@@ -1,0 +1,55 @@
+package awsconn
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/memkv"
+)
+
+// parallelCalls stays well under SSM's default quota of 40 calls a second for an account.
+const parallelCalls = 4
+
+// Result is what one name gave: its pairs, or a refusal that concerns no other name.
+type Result struct {
+	Pairs   []memkv.Pair
+	Refused error
+}
+
+// Gather reads the names side by side. Any error that is not a refusal fails them all.
+func Gather(ctx context.Context, names []string, refusal func(error) bool,
+	read func(ctx context.Context, name string) ([]memkv.Pair, error),
+) (map[string]Result, error) {
+	var mu sync.Mutex
+	results := map[string]Result{}
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelCalls)
+	for _, name := range names {
+		reads.Go(func() error {
+			pairs, err := read(ctx, name)
+			if err != nil && !refusal(err) {
+				return err
+			}
+			if err != nil {
+				pairs = nil
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			results[name] = Result{pairs, err}
+			return nil
+		})
+	}
+	return results, reads.Wait()
+}
+
+// Checked returns state, and warns if it is empty: so is a wrong region or account.
+func (c *Conn) Checked(state backends.State) backends.State {
+	if len(state.Pairs) == 0 && len(state.Failed) == 0 {
+		c.WarnOnce(fmt.Sprintf("%s in %s has none of the keys; if it should, check -region and the account", c.service, c.Config.Region))
+	}
+	return state
+}
