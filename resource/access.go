@@ -39,6 +39,9 @@ func decodeMode(s *spec, e tomlfile.Entry) error {
 		return e.Errorf(`mode must be an octal number, such as mode = "0644"`)
 	}
 	mode := fs.FileMode(bits).Perm()
+	if owner := mode >> 6; (mode>>3|mode)&^owner&7 != 0 {
+		s.warn(e.Errorf(`mode is octal, and %04o gives others a right that the owner lacks; for the usual rw-r--r--, write "0644"`, bits))
+	}
 	for bit, flag := range map[uint64]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky} {
 		if bits&bit != 0 {
 			mode |= flag

@@ -133,6 +133,9 @@ func (d *debt) settle(err error) {
 	case d.forgiven():
 		d.scheduled = false
 		level, next = slog.LevelWarn, "it stays owed from an earlier run"
+	case d.group.env.stopping():
+		d.scheduled = false
+		next = "it stays owed until the next start"
 	case d.retries > 0:
 		wait := d.backoff.NextBackOff()
 		d.retries, d.dueAt = d.retries-1, time.Now().Add(wait)

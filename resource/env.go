@@ -15,6 +15,8 @@ import (
 type env struct {
 	Options
 	once bool
+	// stopping reports whether the run's context has ended.
+	stopping func() bool
 	// commands outlives the run's context by the shutdown timeout.
 	commands context.Context
 	shell    func(context.Context, shell.Command) (shell.Output, error)
@@ -27,6 +29,7 @@ type env struct {
 func (r *Runner) newEnv(ctx context.Context, once bool) (*env, func()) {
 	commands, kill := context.WithCancelCause(context.WithoutCancel(ctx))
 	e := &env{Options: r.opts, once: once, commands: commands, shell: r.shell, board: newBoard()}
+	e.stopping = func() bool { return ctx.Err() != nil }
 	e.syncer = &stage.Syncer{Warn: e.warn}
 	var reaper sync.WaitGroup
 	reaper.Go(func() {

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -79,6 +80,7 @@ func (l *loader) walk(dir, resolvedDir string) {
 		}
 		switch {
 		case l.seen[resolved]:
+		case strings.HasPrefix(entry.Name(), ".#") && entry.Type()&fs.ModeSymlink != 0: // Emacs's lock
 		case isDir && strings.HasPrefix(entry.Name(), ".."): // a ConfigMap's own folders
 		case isDir:
 			l.walk(file, resolved)
@@ -96,7 +98,7 @@ func (l *loader) read(file string) *spec {
 	data, err := readInput(file)
 	s := last
 	if err != nil {
-		s = &spec{file: file, name: name, err: fmt.Errorf("cannot read the resource: %w", err)}
+		s = &spec{file: file, name: name, err: fmt.Errorf("%s: cannot read the resource: %w; mend or remove it", file, cmp.Or(errors.Unwrap(err), err))}
 	} else if last == nil || last.source != string(data) {
 		s = parseSpec(file, name, data)
 	}

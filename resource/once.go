@@ -16,6 +16,8 @@ import (
 // longestQueue bounds the staged files, each an open descriptor, that wait to be swapped.
 const longestQueue = 256
 
+var errStopped = errors.New("stopped before every resource was applied")
+
 // pass is the state of Once. It takes the units in order, so that each finds what the
 // earlier ones made. Swaps that nothing could notice yet wait in a queue, and are
 // synced to disk together.
@@ -46,7 +48,9 @@ func (r *Runner) Once(ctx context.Context) error {
 			units[u.rank] = u
 		}
 	}
-	if err := p.read(ctx, units); err != nil {
+	if err := p.read(ctx, units); ctx.Err() != nil {
+		return errStopped
+	} else if err != nil {
 		return err
 	}
 	p.units, p.fresh = units, len(units)
@@ -59,7 +63,7 @@ func (r *Runner) Once(ctx context.Context) error {
 
 	for _, u := range units {
 		if !u.settled && u.err == nil {
-			return errors.New("stopped before every resource was applied")
+			return errStopped
 		}
 		if u.err != nil || slices.ContainsFunc(u.members, p.groups[u.group].debt.blocks) {
 			failures++

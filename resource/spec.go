@@ -173,6 +173,9 @@ func decodeCheck(s *spec, e tomlfile.Entry) (err error) {
 	if s.check, err = shell.Parse("check_cmd", s.checkCmd); err != nil {
 		return e.Errorf(`check_cmd is not a valid template (%v); write {{.src}} for the staged file and {{"{{"}} for plain braces`, err)
 	}
+	if s.check.Misspelt() {
+		s.warn(e.Errorf("check_cmd knows only {{.src}}, in lower case; any other name becomes <no value>"))
+	}
 	return nil
 }
 

@@ -13,6 +13,8 @@ const (
 	// firstQuiet is the age asked of a file never seen before. It is short, since
 	// scripts write a file and start confd in one breath.
 	firstQuiet = 50 * time.Millisecond
+	// longestStall is how long a writer that keeps a file open is awaited after its last write.
+	longestStall = time.Minute
 	// coarsestClock is how long two writes can share one modification time.
 	coarsestClock = 2 * time.Second
 )
@@ -130,6 +132,9 @@ func (w *Watcher) observe() bool {
 		} else if !first {
 			old, existed := before[path]
 			w.judge(f, !existed || !f.same(old))
+			if rested, busy := w.busy[path]; busy && !rested.After(began) && w.stalled(f) {
+				w.busy[path] = time.Now().Add(w.Quiet)
+			}
 		}
 	}
 	for path, f := range before {
@@ -145,6 +150,12 @@ func (w *Watcher) observe() bool {
 	clear(w.events.marks)
 	maps.DeleteFunc(w.busy, func(_ string, rested time.Time) bool { return !rested.After(began) })
 	return stirred
+}
+
+// stalled reports whether f is quiet only because its writer has paused. The first
+// listing does not ask: a script may well hold a finished file open while it runs confd.
+func (w *Watcher) stalled(f File) bool {
+	return len(w.settled) > 0 && time.Since(f.Info.ModTime()).Abs() < longestStall && openForWriting(f.Real)
 }
 
 // judge decides whether f needs rest. Only the event of a rename can spare it that.

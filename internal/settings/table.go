@@ -61,7 +61,7 @@ func table(s *Settings) []setting {
 		{flag: "node", arg: "ADDRESS", field: &s.Nodes, alias: "nodes", help: "the store's address; may repeat"},
 		{flag: "srv-domain", arg: "DOMAIN", field: &s.SRVDomain, help: "find nodes in the record _BACKEND._tcp.DOMAIN"},
 		{flag: "srv-record", arg: "NAME", field: &s.SRVRecord, help: "find nodes in this SRV record"},
-		{flag: "scheme", arg: "SCHEME", field: &s.Scheme, help: "http or https, for nodes from SRV"},
+		{flag: "scheme", arg: "SCHEME", field: &s.Scheme, help: "http or https, for nodes that have none"},
 
 		{topic: "File backend", flag: "file", arg: "PATH", field: &s.Files, help: "YAML, JSON or TOML file, or a folder; may repeat"},
 		{flag: "filter", arg: "PATTERN", field: &s.Filter, help: "names of the files to read in a folder"},

@@ -60,7 +60,7 @@ func Run(ctx context.Context, c Command) (Output, error) {
 		return Output{}, err
 	}
 	defer r.Close()
-	cmd := command(c.Line)
+	cmd := command(c)
 	cmd.Env = append(os.Environ(), c.Env...)
 	cmd.Stdout, cmd.Stderr = w, w
 	err = start(cmd, c.Stdin)
@@ -105,7 +105,7 @@ func wait(ctx context.Context, cmd *exec.Cmd) error {
 	case err := <-exited:
 		return err
 	case <-ctx.Done():
-		endGroup(cmd.Process)
+		endGroup(cmd)
 		<-exited
 		return context.Cause(ctx)
 	}

@@ -7,18 +7,35 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-// command gives the shell a process group of its own: a time limit can then end
-// all of it, and a Ctrl-C meant for confd ends none of it.
-func command(line string) *exec.Cmd {
-	cmd := exec.Command("/bin/sh", "-c", line)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+// command gives the shell a process group of its own: a time limit can then end all
+// of it, and a Ctrl-C meant for confd ends none of it. Only the foreground group may
+// read the terminal, though, so a command with no limit stays in it to ask for a password.
+func command(c Command) *exec.Cmd {
+	cmd := exec.Command("/bin/sh", "-c", c.Line)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: c.Timeout > 0 || !inForeground()}
 	return cmd
 }
 
-func endGroup(leader *os.Process) {
-	group := -leader.Pid
+func inForeground() bool {
+	tty, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(tty)
+	group, err := unix.IoctlGetInt(tty, unix.TIOCGPGRP)
+	return err == nil && group == syscall.Getpgrp()
+}
+
+func endGroup(cmd *exec.Cmd) {
+	if !cmd.SysProcAttr.Setpgid {
+		_ = cmd.Process.Kill() // fails only if it has just gone
+		return
+	}
+	group := -cmd.Process.Pid
 	err := syscall.Kill(group, syscall.SIGTERM)
 	for began := time.Now(); err == nil && time.Since(began) < termGrace; err = syscall.Kill(group, 0) {
 		time.Sleep(10 * time.Millisecond)
@@ -37,7 +54,8 @@ func release(r *os.File, closed <-chan struct{}, out *Output) {
 	if ended := readBuffered(r, out); ended {
 		return
 	}
-	drain := command("cat <&3 >/dev/null 3<&- &")
+	drain := exec.Command("/bin/sh", "-c", "cat <&3 >/dev/null 3<&- &")
+	drain.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	drain.Dir = "/"
 	drain.ExtraFiles = []*os.File{r}
 	if raw, err := r.SyscallConn(); err == nil {

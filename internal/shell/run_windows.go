@@ -8,18 +8,18 @@ import (
 )
 
 // command passes the line as it is, because cmd does not read Go's quoting of arguments.
-func command(line string) *exec.Cmd {
+func command(c Command) *exec.Cmd {
 	cmd := exec.Command("cmd")
 	cmd.SysProcAttr = &syscall.SysProcAttr{
-		CmdLine:       `cmd /S /C "` + line + `"`,
+		CmdLine:       `cmd /S /C "` + c.Line + `"`,
 		CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP,
 	}
 	return cmd
 }
 
-func endGroup(leader *os.Process) {
-	if exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(leader.Pid)).Run() != nil {
-		_ = leader.Kill() // fails only if it has just gone
+func endGroup(cmd *exec.Cmd) {
+	if exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run() != nil {
+		_ = cmd.Process.Kill() // fails only if it has just gone
 	}
 }
 

@@ -28,6 +28,12 @@ func Parse(name, line string) (*Script, error) {
 	return s, err
 }
 
+// Misspelt reports whether the line names something other than .src, which gives no value.
+func (s *Script) Misspelt() bool {
+	line, _ := s.expand(placeholder)
+	return strings.Contains(line, "<no value>")
+}
+
 // Command returns the command for the file src. Whatever the path holds, the
 // shell sees it as text, be {{.src}} bare or in either kind of quotes.
 func (s *Script) Command(src string) (Command, error) {

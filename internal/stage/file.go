@@ -41,7 +41,7 @@ func Write(dest string, content []byte, want Attrs, warn func(error)) (*File, er
 	f.Path = f.work(kindStaged)
 	w, err := create(f.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(dest), 0o755); err == nil {
+		if err = makeDir(filepath.Dir(dest)); err == nil {
 			w, err = create(f.Path)
 		}
 	}
@@ -54,6 +54,31 @@ func Write(dest string, content []byte, want Attrs, warn func(error)) (*File, er
 		return nil, err
 	}
 	return f, nil
+}
+
+// makeDir makes dir and its missing parents. Like a file's mode, theirs ignores the
+// umask, or a strict one would hide a readable file from its service.
+func makeDir(dir string) error {
+	err := os.Mkdir(dir, 0o755)
+	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err = makeDir(parent); err == nil {
+			err = os.Mkdir(dir, 0o755)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// Through a descriptor, so that a symlink put in its place is not followed.
+	if made, err := os.OpenFile(dir, os.O_RDONLY|noFollow, 0); err == nil {
+		defer made.Close()
+		if info, err := made.Stat(); err == nil && info.IsDir() {
+			_ = made.Chmod(info.Mode() | 0o755) // not every file system has modes
+		}
+	}
+	return nil
 }
 
 // create makes a file that only confd's user can read, and follows no symlink.
