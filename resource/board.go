@@ -90,7 +90,8 @@ func (u *unit) obstacle(r *rollout) (failed string, pending bool) {
 	return "", pending
 }
 
-// publish posts how the group's resources stand. One whose reload has failed has failed.
+// publish posts how the group's resources stand. One whose reload has failed has failed,
+// unless the cure might be a file of this group that is itself waiting on the dependent.
 func (g *group) publish() {
 	for _, u := range g.units {
 		if u.busy || !u.settled && u.err == nil {
@@ -101,7 +102,7 @@ func (g *group) publish() {
 			version = newest(u.readings)
 		}
 		for _, m := range u.members {
-			g.env.board.set(m.file, post{version, u.err != nil || g.debt.blocks(m)})
+			g.env.board.set(m.file, post{version, u.err != nil || g.debt.blocks(m) && !g.circular})
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package resource
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // bundle gathers the resources into steps, in the order of their first members.
 // A step with a faulty member is refused whole.
@@ -32,6 +35,16 @@ func bundle(specs []*spec, n names, p *problems) []*step {
 		}
 	}
 
+	for _, s := range specs {
+		for _, word := range s.bundleWords {
+			if other := labelled[word]; other != nil {
+				join(other, s)
+			} else if other, err := n.find(strings.TrimSuffix(word, ".toml")); err == nil && s.bundleLabel == "" {
+				join(other, s)
+			}
+		}
+	}
+
 	var steps []*step
 	led := map[*spec]*step{}
 	for _, s := range specs {
@@ -48,7 +61,7 @@ func bundle(specs []*spec, n names, p *problems) []*step {
 		case st.refused && slices.ContainsFunc(st.specs, func(s *spec) bool { return !faulty[s] }):
 			p.errorf("%s: a bundle applies together or not at all, so none of these runs until the fault above is fixed", st.files())
 		case !st.refused && len(st.specs) == 1 && s.bundleLabel != "":
-			// Its partner may be mistyped, or too broken to say that it is one.
+			// Its partner's label may be mistyped.
 			st.refused = true
 			p.errorf("%s: no other resource has bundle = %q, so this one does not run; give that line to each member, or list the others: bundle = [\"name\"]",
 				s.at("bundle"), s.bundleLabel)

@@ -36,6 +36,8 @@ func (e *commandError) Error() string {
 	return fmt.Sprintf("%s `%s` failed: %v", e.key, e.line, e.cause)
 }
 
+func (e *commandError) Unwrap() error { return e.cause }
+
 // run runs a command of a resource. Typed is the command as its file has it.
 func (e *env) run(key, typed string, c shell.Command) error {
 	e.Log.Debug(fmt.Sprintf("Running %s `%s`", key, c.Line))

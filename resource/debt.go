@@ -101,7 +101,9 @@ func (d *debt) pay(verified bool) {
 	}
 	var err error
 	if !verified && d.group.verifies() {
-		err = d.group.verifyInstalled(d.files())
+		unlock := d.group.env.lockVerify(d.group.policy.verifyCmd)
+		err = d.group.verify(d.files())
+		defer soon(unlock)()
 	}
 	if err == nil {
 		err = d.reload()

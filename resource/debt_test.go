@@ -127,3 +127,63 @@ func TestRollbackWhileTheServiceIsDownLosesNoChange(t *testing.T) {
 		r.wantFiles("a=2")
 	})
 }
+
+func TestRollbackFreesADependentThatIsMended(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, rollback)
+		r.add("b", reload, "depends_on = ['a']")
+		r.on("reload", r.failOn("bad"))
+		r.watch()
+		r.put("a", "2", "b", "bad")
+		r.pass(time.Minute)
+		r.take()
+		r.put("b", "3")
+		r.pass(time.Hour)
+		r.wantCalls("reload(a=2 b=3)")
+	})
+}
+
+func TestRollbackTakesNoHostages(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, rollback)
+		r.add("b", reload)
+		r.on("reload", r.failOn("bad"))
+		r.watch()
+		r.put("a", "bad", "b", "2")
+		r.pass(time.Minute)
+		r.take()
+		r.put("b", "3")
+		r.pass(time.Minute)
+		r.put("b", "4")
+		r.wantCalls("reload(a=bad b=3) reload(a=1 b=3) reload(a=1 b=4)")
+		r.wantFiles("a=1 b=4")
+	})
+}
+
+func TestADebtDoesNotBlockItsOwnCure(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload)
+		r.add("b", "reload_cmd = 'other'", "depends_on = ['a']")
+		r.add("c", reload, "depends_on = ['b']")
+		r.on("reload", r.failOn("bad"))
+		r.watch()
+		for _, change := range [][]string{{"c", "bad"}, {"a", "2", "b", "2"}, {"c", "2"}} {
+			r.put(change...)
+			r.pass(time.Minute)
+		}
+		r.wantFiles("a=2 b=2 c=2")
+	})
+}
+
+func TestRollbackFreesTheOthersWhenTheCulpritNoLongerRenders(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, rollback)
+		r.add("b", reload)
+		r.on("reload", r.failOn("bad"))
+		r.watch()
+		r.put("a", "bad", "b", "2")
+		r.put("a", "")
+		r.pass(time.Minute)
+		r.wantFiles("a=1 b=2")
+	})
+}

@@ -76,6 +76,20 @@ func (st *step) follow(dep *step) {
 	}
 }
 
+// reaches reports whether g depends on target by way of another group.
+func (g *groupPlan) reaches(target *groupPlan, seen map[*groupPlan]bool) bool {
+	for _, st := range g.steps {
+		for _, dep := range st.after {
+			if next := dep.group; next != g && !seen[next] {
+				if seen[next] = true; next == target || next.reaches(target, seen) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
 // runOrder keeps file-name order, but holds a step back until its dependencies have
 // run. One in another group has run when that group has reloaded, after its last step.
 func runOrder(steps []*step) []*step {

@@ -59,8 +59,8 @@ func (e *env) scope(s *spec) backends.Scope {
 	return s.scope
 }
 
-// lockVerify keeps two groups with one verify_cmd from having files on trial at once,
-// or one would be blamed for the other's. A -onetime run is in order already.
+// lockVerify keeps a group from verifying or reloading while another with the same
+// verify_cmd has files on trial. A -onetime run sees to that by its order.
 func (e *env) lockVerify(line string) (unlock func()) {
 	if e.once {
 		return func() {}
@@ -68,7 +68,17 @@ func (e *env) lockVerify(line string) (unlock func()) {
 	stored, _ := e.verifies.LoadOrStore(line, make(chan struct{}, 1))
 	lock := stored.(chan struct{})
 	lock <- struct{}{}
-	return func() { <-lock }
+	return sync.OnceFunc(func() { <-lock })
+}
+
+// soon calls unlock when done is called, or after a while: a reload that hangs must
+// not keep another group waiting.
+func soon(unlock func()) (done func()) {
+	timer := time.AfterFunc(patience, unlock)
+	return func() {
+		timer.Stop()
+		unlock()
+	}
 }
 
 // recoverFiles settles what a killed run left beside the dests that are new since the last load.

@@ -13,9 +13,13 @@ import (
 
 const (
 	// patience is how long a round waits for a member, or a dependency, when nothing else reports.
-	patience = 2 * time.Second
+	patience = 3 * time.Second
 
 	firstRetry, longestRetry = 500 * time.Millisecond, 30 * time.Second
+	// appeal is how long after verify_cmd has rejected new content it is tried once more: the
+	// cause may have been a passing one, or a file that another group was about to write.
+	appeal = 15 * time.Second
+
 	firstProbe, longestProbe = 5 * time.Second, time.Minute
 )
 
@@ -27,7 +31,7 @@ type group struct {
 	units []*unit
 	debt  debt
 	pacer pacer
-	// probeAt is when to ask again whether a set that failed verify_cmd by itself is mended.
+	// probeAt is when to try rejected content again, provided that the set passes without it.
 	probeAt      time.Time
 	probeBackoff backoff.BackOff
 
@@ -176,6 +180,12 @@ func (g *group) take(paced bool) {
 			g.debt.remind()
 			if paced {
 				g.pacer.changed(time.Now())
+			}
+		}
+		// What was rolled back beside it must not keep its new keys from being tried.
+		for _, dep := range s.unit.deps {
+			if s.unit.held == heldByReload && dep.held == heldByReload {
+				dep.ask(needRetrial)
 			}
 		}
 		// It may go now, or wait for its dependencies anew.

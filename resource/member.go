@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/confd/confd/internal/stage"
 	"github.com/confd/confd/memkv"
@@ -54,12 +56,22 @@ func (m *member) render(ctx context.Context, keys memkv.Snapshot, sameKeys bool)
 	}
 	for _, pattern := range m.requiredKeys {
 		if found, _ := keys.Glob(pattern); len(found) == 0 { // patterns were checked at load
-			return fmt.Errorf("%s: no key matches %q of required_keys; the file stays as it is until one does", m.at("required_keys"), pattern)
+			return fmt.Errorf("%s: no key matches %q of required_keys; %s", m.at("required_keys"), pattern, m.requiredHint(keys, pattern))
 		}
 	}
 	content, err := m.tmpl.Render(ctx, template.Input{Keys: keys, Roots: m.scope.Keys, Hint: func(hint string) { m.env.Log.Warn(hint) }})
 	m.content, m.rendered = content, err == nil
 	return err
+}
+
+func (m *member) requiredHint(keys memkv.Snapshot, pattern string) string {
+	if below, _ := keys.Glob(pattern + "/*"); len(below) > 0 {
+		return fmt.Sprintf("for the keys inside that folder, write %q", pattern+"/*")
+	}
+	if rest, ok := strings.CutPrefix(pattern, path.Join("/", m.env.scope(m.spec).Prefix)+"/"); ok {
+		return fmt.Sprintf("patterns leave out the prefix, so perhaps write %q", "/"+rest)
+	}
+	return "the file stays as it is until one does"
 }
 
 // stage writes content beside dest. It returns nil if dest needs no change.
@@ -99,10 +111,10 @@ func (m *member) keep(f *stage.File) {
 	if !m.env.KeepStageFile {
 		return
 	}
-	if path, err := f.Keep(); err != nil {
+	if kept, err := f.Keep(); err != nil {
 		m.env.Log.Warn(fmt.Sprintf("Cannot keep the staged file of %s: %v", m.dest, err))
 	} else {
-		m.env.Log.Info("Keeping staged file: " + path)
+		m.env.Log.Info("Keeping staged file: " + kept)
 	}
 }
 

@@ -99,7 +99,7 @@ func (p *pass) read(ctx context.Context, units []*unit) error {
 func (p *pass) apply(ctx context.Context, u *unit) {
 	g := p.groups[u.group]
 	if p.notices(u) {
-		p.flush()
+		p.flush(ctx)
 	}
 	for _, dep := range u.after {
 		if other := p.groups[dep.group]; other != g {
@@ -183,7 +183,7 @@ func (p *pass) queued(name string) bool {
 }
 
 // flush swaps the queued files in, in order.
-func (p *pass) flush() {
+func (p *pass) flush(ctx context.Context) {
 	var files []*stage.File
 	for _, c := range p.queue {
 		files = append(files, c.files...)
@@ -198,8 +198,22 @@ func (p *pass) flush() {
 		if n < 0 {
 			n = len(p.queue)
 		}
+		p.siftBeside(ctx, p.groups[plan])
 		p.open[p.groups[plan]].install(p.queue[:n])
 		p.queue = p.queue[n:]
+	}
+}
+
+// siftBeside verifies what other groups with g's verify_cmd have installed so far, so
+// that g is neither blamed for their files nor reloaded with them.
+func (p *pass) siftBeside(ctx context.Context, g *group) {
+	if !g.verifies() {
+		return
+	}
+	for other, r := range p.open {
+		if other != g && other.policy.verifyCmd == g.policy.verifyCmd {
+			r.sift(ctx)
+		}
 	}
 }
 
@@ -209,7 +223,8 @@ func (p *pass) finish(ctx context.Context, g *group) {
 	if r == nil || ctx.Err() != nil {
 		return
 	}
-	p.flush()
+	p.flush(ctx)
+	p.siftBeside(ctx, g)
 	delete(p.open, g)
 	before := g.pacer.lastReload
 	r.finish(ctx)

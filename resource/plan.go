@@ -27,6 +27,8 @@ type groupPlan struct {
 	key    string
 	policy policy
 	steps  []*step
+	// circular says that it depends on a group that, at some remove, depends on it.
+	circular bool
 }
 
 // plan is how a set of resources runs. It leaves out those that cannot.
@@ -71,6 +73,7 @@ func newPlan(specs []*spec, defaults Pacing, p *problems) plan {
 	}
 	for _, st := range result.steps {
 		if st == st.group.steps[len(st.group.steps)-1] {
+			st.group.circular = st.group.reaches(st.group, map[*groupPlan]bool{})
 			result.groups = append(result.groups, st.group)
 		}
 	}
@@ -136,7 +139,7 @@ func (st *step) files() string {
 // signature differs between two plans of a group if a running group would have to change.
 func (g *groupPlan) signature() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%q %+v", g.key, g.policy)
+	fmt.Fprintf(&b, "%q %+v %t", g.key, g.policy, g.circular)
 	for _, st := range g.steps {
 		// An unchanged file keeps its spec from one load to the next.
 		fmt.Fprint(&b, "\n")

@@ -48,6 +48,10 @@ func mergePolicy(members []*spec, defaults Pacing, p *problems) (policy, []*spec
 		p.errorf("%s: %s differs within one reload group, so %s resources do not run; give it one value, or part them with reload_group",
 			places(setters[key], key), key, who)
 	}
+	if i := slices.IndexFunc(members, func(s *spec) bool { return s.lostVerify }); i >= 0 && len(members) > 1 && setters["verify_cmd"] == nil {
+		refused = members
+		p.errorf("%s: its verify_cmd guards a whole reload group, so none of that runs until the fault above is fixed", members[i].file)
+	}
 	return policy{
 		reloadCmd:     setting(agreed, "reload_cmd", ""),
 		verifyCmd:     setting(agreed, "verify_cmd", ""),

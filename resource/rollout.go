@@ -21,7 +21,9 @@ type rollout struct {
 	marked map[*member]bool
 	// fresh says that a change has content not tried before; again, that more units have become due.
 	fresh, again bool
-	unlock       func()
+	// unsifted says that files have gone in since verify_cmd last ran.
+	unsifted bool
+	unlock   func()
 }
 
 func newRollout(g *group) *rollout {
@@ -33,7 +35,7 @@ func (r *rollout) admit(changes []*change) (ready []*change) {
 	for _, c := range changes {
 		u := c.unit
 		u.busy = false
-		if u.held == heldByReload && c.err == nil && !c.repeat {
+		if u.held == heldByReload && (c.err != nil || !c.repeat) {
 			r.releaseWith(u)
 		}
 		switch {
@@ -51,10 +53,10 @@ func (r *rollout) admit(changes []*change) (ready []*change) {
 }
 
 // releaseWith frees the units that were rolled back along with u, whose content has
-// changed. A failed reload does not say which of them it failed for.
+// changed or gone. A failed reload does not say which of them it failed for.
 func (r *rollout) releaseWith(u *unit) {
 	for _, other := range r.units {
-		if other != u && other.held == heldByReload {
+		if other != u && other.held == heldByReload && !r.has[other] {
 			other.ask(needRetrial)
 			r.again = true
 		}
@@ -93,7 +95,7 @@ func (r *rollout) install(changes []*change) {
 			c.fail(c.err)
 			continue
 		}
-		r.has[c.unit] = true
+		r.has[c.unit], r.unsifted = true, r.verifies()
 		r.fresh = r.fresh || !c.repeat
 	}
 }
@@ -133,11 +135,13 @@ func (r *rollout) live() []*change {
 
 // finish verifies what is installed and reloads the service.
 func (r *rollout) finish(ctx context.Context) {
-	if r.verifies() && len(r.has) > 0 {
-		r.sift(ctx)
-	}
-	r.release()
+	r.sift(ctx)
 	live := r.live()
+	if len(live) > 0 && r.unlock != nil {
+		defer soon(r.unlock)()
+	} else {
+		r.release()
+	}
 	if r.rollsBack() && len(live) > 0 && r.sound() {
 		r.reloadOrRollBack(live)
 		return
@@ -151,30 +155,6 @@ func (r *rollout) finish(ctx context.Context) {
 		r.debt.pay(false)
 	}
 	r.announce(live)
-}
-
-// reloadOrRollBack keeps the way back open until the service has taken the files.
-func (r *rollout) reloadOrRollBack(live []*change) {
-	r.debt.add(live)
-	err := r.debt.reload()
-	if err == nil {
-		// In this order, a crash in between leaves old files and a debt, never the reverse.
-		if r.close() {
-			r.debt.settle(nil)
-			r.announce(live)
-		}
-		return
-	}
-	for _, c := range live {
-		if c.err = c.place(false); c.err != nil {
-			c.fail(c.err)
-		} else {
-			c.reject(heldByReload, err)
-		}
-	}
-	if r.close() {
-		r.debt.rolledBack(live)
-	}
 }
 
 func (r *rollout) announce(live []*change) {

@@ -2,6 +2,7 @@ package resource
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -106,6 +107,11 @@ func (g *group) collect(ctx context.Context, started map[*unit]bool) (changes []
 			delete(started, c.unit)
 			changes = append(changes, c)
 		case <-time.After(patience):
+			for u := range started {
+				if slices.ContainsFunc(changes, func(c *change) bool { return len(c.files) > 0 }) {
+					g.env.Log.Warn(fmt.Sprintf("%s is slow to render or check, so its group goes on without it", u.dests()))
+				}
+			}
 			return changes
 		case <-ctx.Done():
 			return changes
@@ -120,8 +126,7 @@ func (g *group) install(r *rollout, changes []*change) {
 	r.install(r.admit(changes))
 }
 
-// probe asks whether a set that failed verify_cmd by itself has been mended, and if
-// so has the content tried again that was rejected meanwhile.
+// probe has rejected content tried again when that is due, if the set passes without it.
 func (g *group) probe() {
 	if g.probeAt.IsZero() || time.Now().Before(g.probeAt) {
 		return
@@ -131,7 +136,9 @@ func (g *group) probe() {
 	if len(held) == 0 {
 		return
 	}
-	if g.verifyInstalled(nil) != nil {
+	unlock := g.env.lockVerify(g.policy.verifyCmd)
+	defer unlock()
+	if g.verify(nil) != nil {
 		g.probeAt = time.Now().Add(g.probeBackoff.NextBackOff())
 		return
 	}

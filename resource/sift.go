@@ -38,6 +38,11 @@ func (s *sieve) run(fresh int) (live []bool, sound bool) {
 		if sound {
 			s.bisect(s.rest(fresh))
 		}
+		if fresh > 0 && len(s.rest(fresh)) == 0 {
+			// The new changes must not wait for a search among the old.
+			s.admit(s.rest(len(s.live)))
+			return s.live, sound
+		}
 		if deadline.IsZero() {
 			deadline = time.Now().Add(searchBudget)
 		}

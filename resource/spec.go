@@ -44,6 +44,10 @@ type spec struct {
 	dependsOn   []string
 	// shared holds the keys that it sets for its whole group; see policy.
 	shared map[string]any
+
+	// For a broken resource: the words of its bundle key, and whether its verify_cmd is unreadable.
+	bundleWords []string
+	lostVerify  bool
 }
 
 type decoder func(*spec, tomlfile.Entry) error
@@ -102,10 +106,17 @@ func parseSpec(file, name string, data []byte) *spec {
 		file: file, name: name, source: string(data), checkTimeout: defaultCheckTimeout,
 		entries: map[string]tomlfile.Entry{}, shared: map[string]any{},
 	}
+	if s.decode(data); s.err != nil {
+		s.salvage()
+	}
+	return s
+}
+
+func (s *spec) decode(data []byte) {
 	table, line, err := s.templateTable(data)
 	if err != nil {
 		s.err = err
-		return s
+		return
 	}
 	strays := map[string]tomlfile.Entry{} // by the key that each resembles
 	for _, e := range table.Entries() {
@@ -124,10 +135,9 @@ func parseSpec(file, name string, data []byte) *spec {
 		if e, mistyped := strays[key]; value == "" && mistyped {
 			s.err = cmp.Or(s.err, e.Errorf("%s is missing and %q is unknown; did you mean %q?", key, e.Key, key))
 		} else if value == "" {
-			s.err = cmp.Or(s.err, fmt.Errorf("%s:%d: [template] has no %s; add one, such as %s = %q", file, line, key, key, example))
+			s.err = cmp.Or(s.err, fmt.Errorf("%s:%d: [template] has no %s; add one, such as %s = %q", s.file, line, key, key, example))
 		}
 	}
-	return s
 }
 
 // templateTable returns the table [template] and its line.

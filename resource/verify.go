@@ -14,12 +14,6 @@ func (g *group) verify(files []string) error {
 	return g.env.run("verify_cmd", g.policy.verifyCmd, withFiles(g.policy.verifyCmd, g.policy.verifyTimeout, files))
 }
 
-// verifyInstalled verifies the set on disk, outside a rollout.
-func (g *group) verifyInstalled(files []string) error {
-	defer g.env.lockVerify(g.policy.verifyCmd)()
-	return g.verify(files)
-}
-
 // trial tries sets of a rollout's changes on disk, and remembers why they failed.
 type trial struct {
 	*rollout
@@ -34,7 +28,11 @@ type trial struct {
 
 // sift leaves installed the changes that pass verify_cmd, and rejects the others.
 func (r *rollout) sift(ctx context.Context) {
-	changes := r.live()
+	if !r.unsifted {
+		return
+	}
+	r.unsifted = false
+	changes := slices.DeleteFunc(slices.Clone(r.changes), func(c *change) bool { return c.err != nil })
 	fresh := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return c.repeat })
 	changes = append(fresh, slices.DeleteFunc(changes, func(c *change) bool { return !c.repeat })...)
 	t := &trial{rollout: r, changes: changes, blame: make([]error, len(changes)), blamed: make([]int, len(changes))}
@@ -51,11 +49,16 @@ func (r *rollout) sift(ctx context.Context) {
 	r.probeAt = time.Time{}
 	if sound {
 		r.probeBackoff.Reset()
+		// Several old rejections were only tried as a set, which may hide one that now fits.
+		if slices.Contains(live[:len(fresh)], true) && len(s.rest(len(live))) > 1 {
+			r.probeAt = time.Now().Add(appeal)
+		}
 	} else if t.broken == nil {
 		r.env.report(slog.LevelError, t.baseline, "The files fail even without the new ones, so the fault may lie elsewhere: %v", t.baseline)
 		r.probeAt = time.Now().Add(r.probeBackoff.NextBackOff())
 	}
 	for i, c := range changes {
+		r.has[c.unit] = live[i]
 		missing := slices.IndexFunc(s.needs[i], func(need int) bool { return !live[need] })
 		switch {
 		case t.broken != nil:
@@ -66,8 +69,13 @@ func (r *rollout) sift(ctx context.Context) {
 			c.unit.block(changes[s.needs[i][missing]].unit.specs[0].name)
 		case ctx.Err() != nil:
 			c.fail(ctx.Err())
+		case errors.Is(t.blame[i], context.DeadlineExceeded): // no verdict
+			c.fail(fmt.Errorf("%s: %w", c.unit.files(), t.blame[i]))
 		default:
 			c.reject(heldByVerify, cmp.Or(t.blame[i], t.baseline))
+			if sound && !c.repeat {
+				r.probeAt = time.Now().Add(appeal)
+			}
 		}
 	}
 }

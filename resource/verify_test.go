@@ -31,6 +31,8 @@ func TestOneBadFileAmongMany(t *testing.T) {
 			t.Errorf("the reload saw %s, changed: %s", last.saw, last.changed)
 		}
 		r.wantLog(1, "Rejected")
+		r.pass(appeal)
+		r.take()
 		r.pass(time.Hour)
 		r.wantCalls("")
 		r.put("h077", "2")
@@ -57,7 +59,7 @@ func TestPollingDoesNotRetryRejectedContent(t *testing.T) {
 		r.put("a", "bad")
 		r.run(false, time.Second)
 		r.pass(time.Minute)
-		r.wantCalls("verify(a=bad) verify()")
+		r.wantCalls("verify(a=bad) verify() " + "verify() verify(a=bad) verify()") // and its one appeal
 		r.runner.Reload()
 		r.pass(time.Minute)
 		r.wantCalls("verify(a=bad) verify()")
@@ -126,7 +128,7 @@ func TestGroupsWithOneVerifyAreNotBlamedForEachOther(t *testing.T) {
 		r.put("b", "2")
 		r.pass(time.Minute)
 		r.wantFiles("a=1 b=2")
-		r.wantLog(1, "Rejected")
+		r.wantLog(0, "b.toml")
 	})
 }
 
@@ -159,11 +161,70 @@ func TestSieve(t *testing.T) {
 		s := sieve{needs: make([][]int, n), stop: func() bool { return false }, try: func(set []bool) bool {
 			return !slices.ContainsFunc(bad, func(i int) bool { return set[i] }) && (!paired || set[order[0]] == set[order[1]])
 		}}
-		live, sound := s.run(rng.IntN(n + 1))
+		live, sound := s.run(n * rng.IntN(2))
 		for i := range n {
 			if live[i] == slices.Contains(bad, i) || !sound {
 				t.Fatalf("bad %v, pair %v (%t): live %v", bad, order[:2], paired, live)
 			}
 		}
 	}
+}
+
+func TestAPassingVerifyFailureLosesNoChange(t *testing.T) {
+	for _, trouble := range []func(call) error{fail, takes(time.Hour)} {
+		withRig(t, func(r *rig) {
+			r.add("a", reload, verify)
+			r.watch()
+			r.on("verify", func(c call) error {
+				r.on("verify", nil)
+				return trouble(c)
+			})
+			r.put("a", "2")
+			r.pass(2 * time.Minute)
+			r.wantCalls("reload(a=2)", "reload")
+		})
+	}
+}
+
+func TestRejectedFilesDoNotSlowAGoodChange(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("good", reload, verify)
+		for i := range 20 {
+			r.add(fmt.Sprint("h", i), reload)
+			r.put(fmt.Sprint("h", i), "bad")
+		}
+		r.watch()
+		r.pass(time.Minute)
+		r.take()
+		r.put("good", "2")
+		if calls := r.take(); len(calls) != 4 || calls[3].saw != "good=2" {
+			t.Errorf("ran %d commands, want 3 verifies and a reload", len(calls))
+		}
+	})
+}
+
+func TestOnetimeKeepsGroupsWithOneVerifyApart(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify)
+		r.add("b", "reload_cmd = 'other'", verify)
+		r.add("c", reload)
+		r.put("a", "bad")
+		r.once(false)
+		r.wantCalls("other(b=1) reload(b=1 c=1)", "other", "reload")
+	})
+}
+
+func TestAReloadSeesNoOtherGroupsTrial(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify)
+		r.add("b", "reload_cmd = 'other'", verify)
+		r.watch()
+		r.on("reload", takes(time.Hour))
+		r.put("a", "2")
+		r.take()
+		r.put("b", "2")
+		r.wantCalls("")
+		r.pass(patience) // but a hung reload does not hold it up for long
+		r.wantCalls("verify(a=2 b=2) other(a=2 b=2)")
+	})
 }

@@ -42,13 +42,19 @@ func (o *Output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// timeout is the error of a command that met its time limit.
+type timeout time.Duration
+
+func (t timeout) Error() string { return fmt.Sprintf("timed out after %s", time.Duration(t)) }
+func (t timeout) Unwrap() error { return context.DeadlineExceeded }
+
 // Run runs c until its shell exits. A child left in the background is neither
 // awaited nor harmed. If ctx or the time limit ends first, the command's whole
 // process group is ended.
 func Run(ctx context.Context, c Command) (Output, error) {
 	if c.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("timed out after %s", c.Timeout))
+		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, timeout(c.Timeout))
 		defer cancel()
 	}
 	if ctx.Err() != nil {

@@ -14,7 +14,7 @@ import (
 
 // Recover undoes the batches that a killed run left undecided, and removes its
 // staged files and backups. It returns the destinations that it restored. It
-// touches only the work files of dests, and none that a living run is using.
+// touches only what concerns dests, and nothing that a living run is using.
 func Recover(dests []string, warn func(error)) (restored []string) {
 	known := map[string]string{}
 	for _, dest := range dests {
@@ -34,6 +34,10 @@ func Recover(dests []string, warn func(error)) (restored []string) {
 		entries, err := readJournal(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // a living run has just closed it
+		}
+		ours := slices.ContainsFunc(entries, func(e journalEntry) bool { return known[stem(string(e.Dest))] != "" })
+		if stem, _, _ := split(path); !ours && known[stem] == "" {
+			continue
 		}
 		if err != nil {
 			warn(fmt.Errorf("cannot settle the unfinished batch in %s: %w; check the files beside it, then remove it", path, err))
@@ -61,7 +65,8 @@ func Recover(dests []string, warn func(error)) (restored []string) {
 	return restored
 }
 
-// workFiles lists the staged files, backups and journals that have one of the stems.
+// workFiles lists the staged files and backups that have one of the stems, and all journals
+// beside them: a journal is named after one file of its batch, whose resource may be gone.
 func workFiles(known map[string]string) (files []string) {
 	dirs := map[string]bool{}
 	for _, dest := range known {
@@ -71,7 +76,7 @@ func workFiles(known map[string]string) (files []string) {
 		entries, _ := os.ReadDir(dir) // staging reports a folder that cannot be used
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name())
-			if stem, _, _ := split(path); known[stem] != "" {
+			if stem, kind, _ := split(path); known[stem] != "" || kind == kindJournal {
 				files = append(files, path)
 			}
 		}
@@ -116,7 +121,9 @@ func readJournal(path string) ([]journalEntry, error) {
 func undo(journal string, entries []journalEntry, known map[string]string, warn func(error)) (restored []string, err error) {
 	for _, e := range entries {
 		dest := string(e.Dest)
-		if known[stem(dest)] != dest || !mayBeInstalled(dest, e) {
+		// Whoever could forge a journal can write its folder anyway, but must reach no further.
+		trusted := known[stem(dest)] == dest || filepath.Dir(dest) == filepath.Dir(journal)
+		if !trusted || !mayBeInstalled(dest, e) {
 			continue
 		}
 		if failure := putBack(dest, e.ID, e.Existed, warn); failure != nil {

@@ -116,15 +116,33 @@ func TestRecoverAfterEachStep(t *testing.T) {
 	}
 }
 
+func TestRecoverFindsTheJournalOfARemovedResource(t *testing.T) {
+	dir := t.TempDir()
+	gone, kept := filepath.Join(dir, "gone"), filepath.Join(dir, "kept")
+	must(t, os.WriteFile(kept, []byte("old"), 0o644))
+	files := []*File{staged(t, gone, "new", 0o644), staged(t, kept, "new", 0o644)}
+	var batch Batch
+	must(t, batch.Add(files))
+	for _, f := range files {
+		must(t, f.Install())
+	}
+	die(&batch, files...)
+	Recover([]string{kept}, func(err error) { t.Error(err) })
+	wantFiles(t, dir, map[string]string{"kept": "old"})
+}
+
 // The bytes of format 1, which every later version must read.
 func TestRecoverReadsFormat1(t *testing.T) {
-	t.Chdir(t.TempDir())
+	outside := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(outside, "in"), 0o755))
+	t.Chdir(filepath.Join(outside, "in"))
 	files := map[string]string{
-		"a": "new", ".a.confd-old-0123456789": "old", "b": "new", "other": "kept", ".a.confd-owed": `{"version":1}` + "\n",
+		"../other": "kept",
+		"a": "new", ".a.confd-old-0123456789": "old", "b": "new", ".a.confd-owed": `{"version":1}` + "\n",
 		".a.confd-batch-0123456789": `{"version":1}
 {"dest":"YQ==","id":"0123456789","existed":true}
 {"dest":"Yg==","id":"abcdefghij","existed":false}
-{"dest":"b3RoZXI=","id":"klmnopqrst","existed":false}
+{"dest":"Li4vb3RoZXI=","id":"klmnopqrst","existed":false}
 {"dest":"Yw==","id":"cut sh`,
 	}
 	for name, text := range files {
@@ -135,7 +153,8 @@ func TestRecoverReadsFormat1(t *testing.T) {
 		t.Errorf("owed: a %t, b %t", Owed("a"), Owed("b"))
 	}
 	must(t, Paid("a"))
-	wantFiles(t, ".", map[string]string{"a": "old", "other": "kept"})
+	wantFiles(t, ".", map[string]string{"a": "old"})
+	wantFiles(t, outside, map[string]string{"in": "", "other": "kept"})
 }
 
 func TestRecoverLeavesANewerFormatAlone(t *testing.T) {
