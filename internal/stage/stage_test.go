@@ -138,7 +138,7 @@ func TestRecoverReadsFormat1(t *testing.T) {
 	t.Chdir(filepath.Join(outside, "in"))
 	files := map[string]string{
 		"../other": "kept",
-		"a": "new", ".a.confd-old-0123456789": "old", "b": "new", ".a.confd-owed": `{"version":1}` + "\n",
+		"a":        "new", ".a.confd-old-0123456789": "old", "b": "new", ".a.confd-owed": `{"version":1}` + "\n",
 		".a.confd-batch-0123456789": `{"version":1}
 {"dest":"YQ==","id":"0123456789","existed":true}
 {"dest":"Yg==","id":"abcdefghij","existed":false}
