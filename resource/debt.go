@@ -101,7 +101,9 @@ func (d *debt) pay(verified bool) {
 	}
 	var err error
 	if !verified && d.group.verifies() {
-		err = d.group.verifyInstalled(d.files())
+		unlock := d.group.env.lockVerify(d.group.policy.verifyCmd)
+		err = d.group.verify(d.files())
+		defer soon(unlock)()
 	}
 	if err == nil {
 		err = d.reload()
@@ -133,6 +135,9 @@ func (d *debt) settle(err error) {
 	case d.forgiven():
 		d.scheduled = false
 		level, next = slog.LevelWarn, "it stays owed from an earlier run"
+	case d.group.env.stopping():
+		d.scheduled = false
+		next = "it stays owed until the next start"
 	case d.retries > 0:
 		wait := d.backoff.NextBackOff()
 		d.retries, d.dueAt = d.retries-1, time.Now().Add(wait)

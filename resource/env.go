@@ -15,6 +15,8 @@ import (
 type env struct {
 	Options
 	once bool
+	// stopping reports whether the run's context has ended.
+	stopping func() bool
 	// commands outlives the run's context by the shutdown timeout.
 	commands context.Context
 	shell    func(context.Context, shell.Command) (shell.Output, error)
@@ -27,6 +29,7 @@ type env struct {
 func (r *Runner) newEnv(ctx context.Context, once bool) (*env, func()) {
 	commands, kill := context.WithCancelCause(context.WithoutCancel(ctx))
 	e := &env{Options: r.opts, once: once, commands: commands, shell: r.shell, board: newBoard()}
+	e.stopping = func() bool { return ctx.Err() != nil }
 	e.syncer = &stage.Syncer{Warn: e.warn}
 	var reaper sync.WaitGroup
 	reaper.Go(func() {
@@ -56,8 +59,8 @@ func (e *env) scope(s *spec) backends.Scope {
 	return s.scope
 }
 
-// lockVerify keeps two groups with one verify_cmd from having files on trial at once,
-// or one would be blamed for the other's. A -onetime run is in order already.
+// lockVerify keeps a group from verifying or reloading while another with the same
+// verify_cmd has files on trial. A -onetime run sees to that by its order.
 func (e *env) lockVerify(line string) (unlock func()) {
 	if e.once {
 		return func() {}
@@ -65,7 +68,17 @@ func (e *env) lockVerify(line string) (unlock func()) {
 	stored, _ := e.verifies.LoadOrStore(line, make(chan struct{}, 1))
 	lock := stored.(chan struct{})
 	lock <- struct{}{}
-	return func() { <-lock }
+	return sync.OnceFunc(func() { <-lock })
+}
+
+// soon calls unlock when done is called, or after a while: a reload that hangs must
+// not keep another group waiting.
+func soon(unlock func()) (done func()) {
+	timer := time.AfterFunc(patience, unlock)
+	return func() {
+		timer.Stop()
+		unlock()
+	}
 }
 
 // recoverFiles settles what a killed run left beside the dests that are new since the last load.

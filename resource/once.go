@@ -16,6 +16,8 @@ import (
 // longestQueue bounds the staged files, each an open descriptor, that wait to be swapped.
 const longestQueue = 256
 
+var errStopped = errors.New("stopped before every resource was applied")
+
 // pass is the state of Once. It takes the units in order, so that each finds what the
 // earlier ones made. Swaps that nothing could notice yet wait in a queue, and are
 // synced to disk together.
@@ -46,7 +48,9 @@ func (r *Runner) Once(ctx context.Context) error {
 			units[u.rank] = u
 		}
 	}
-	if err := p.read(ctx, units); err != nil {
+	if err := p.read(ctx, units); ctx.Err() != nil {
+		return errStopped
+	} else if err != nil {
 		return err
 	}
 	p.units, p.fresh = units, len(units)
@@ -59,7 +63,7 @@ func (r *Runner) Once(ctx context.Context) error {
 
 	for _, u := range units {
 		if !u.settled && u.err == nil {
-			return errors.New("stopped before every resource was applied")
+			return errStopped
 		}
 		if u.err != nil || slices.ContainsFunc(u.members, p.groups[u.group].debt.blocks) {
 			failures++
@@ -95,7 +99,7 @@ func (p *pass) read(ctx context.Context, units []*unit) error {
 func (p *pass) apply(ctx context.Context, u *unit) {
 	g := p.groups[u.group]
 	if p.notices(u) {
-		p.flush()
+		p.flush(ctx)
 	}
 	for _, dep := range u.after {
 		if other := p.groups[dep.group]; other != g {
@@ -179,7 +183,7 @@ func (p *pass) queued(name string) bool {
 }
 
 // flush swaps the queued files in, in order.
-func (p *pass) flush() {
+func (p *pass) flush(ctx context.Context) {
 	var files []*stage.File
 	for _, c := range p.queue {
 		files = append(files, c.files...)
@@ -194,8 +198,22 @@ func (p *pass) flush() {
 		if n < 0 {
 			n = len(p.queue)
 		}
+		p.siftBeside(ctx, p.groups[plan])
 		p.open[p.groups[plan]].install(p.queue[:n])
 		p.queue = p.queue[n:]
+	}
+}
+
+// siftBeside verifies what other groups with g's verify_cmd have installed so far, so
+// that g is neither blamed for their files nor reloaded with them.
+func (p *pass) siftBeside(ctx context.Context, g *group) {
+	if !g.verifies() {
+		return
+	}
+	for other, r := range p.open {
+		if other != g && other.policy.verifyCmd == g.policy.verifyCmd {
+			r.sift(ctx)
+		}
 	}
 }
 
@@ -205,7 +223,8 @@ func (p *pass) finish(ctx context.Context, g *group) {
 	if r == nil || ctx.Err() != nil {
 		return
 	}
-	p.flush()
+	p.flush(ctx)
+	p.siftBeside(ctx, g)
 	delete(p.open, g)
 	before := g.pacer.lastReload
 	r.finish(ctx)

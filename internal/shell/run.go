@@ -42,13 +42,19 @@ func (o *Output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// timeout is the error of a command that met its time limit.
+type timeout time.Duration
+
+func (t timeout) Error() string { return fmt.Sprintf("timed out after %s", time.Duration(t)) }
+func (t timeout) Unwrap() error { return context.DeadlineExceeded }
+
 // Run runs c until its shell exits. A child left in the background is neither
 // awaited nor harmed. If ctx or the time limit ends first, the command's whole
 // process group is ended.
 func Run(ctx context.Context, c Command) (Output, error) {
 	if c.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("timed out after %s", c.Timeout))
+		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, timeout(c.Timeout))
 		defer cancel()
 	}
 	if ctx.Err() != nil {
@@ -60,7 +66,7 @@ func Run(ctx context.Context, c Command) (Output, error) {
 		return Output{}, err
 	}
 	defer r.Close()
-	cmd := command(c.Line)
+	cmd := command(c)
 	cmd.Env = append(os.Environ(), c.Env...)
 	cmd.Stdout, cmd.Stderr = w, w
 	err = start(cmd, c.Stdin)
@@ -105,7 +111,7 @@ func wait(ctx context.Context, cmd *exec.Cmd) error {
 	case err := <-exited:
 		return err
 	case <-ctx.Done():
-		endGroup(cmd.Process)
+		endGroup(cmd)
 		<-exited
 		return context.Cause(ctx)
 	}
