@@ -17,9 +17,9 @@ const slotCount = 16384
 
 // member is a line of CLUSTER NODES that has slots.
 type member struct {
-	ip, hostname, port string
-	myself             bool
-	slots              []string
+	id, ip, hostname, port string
+	myself                 bool
+	slots                  []string
 }
 
 // parseMembers reads lines of "ID IP:PORT@BUS[,HOSTNAME] FLAGS MASTER PING PONG EPOCH LINK SLOTS...".
@@ -33,7 +33,7 @@ func parseMembers(text string) []member {
 		addr, rest, _ := strings.Cut(words[1], "@")
 		colon := max(0, strings.LastIndex(addr, ":"))
 		members = append(members, member{
-			ip: addr[:colon], port: strings.TrimPrefix(addr[colon:], ":"), hostname: strings.Split(rest+",", ",")[1],
+			id: words[0], ip: addr[:colon], port: strings.TrimPrefix(addr[colon:], ":"), hostname: strings.Split(rest+",", ",")[1],
 			myself: slices.Contains(strings.Split(words[2], ","), "myself"), slots: words[8:],
 		})
 	}
@@ -46,11 +46,15 @@ func (sv *server) inspectCluster(ctx context.Context) error {
 		return sv.blame(errors.New("permission denied for CLUSTER NODES; grant the user +cluster|nodes, or change -username"))
 	}
 	sv.members = nodes.text()
+	var owners []string
 	for _, m := range parseMembers(sv.members) {
+		owners = append(owners, fmt.Sprint(m.id, m.slots))
 		if m.myself {
 			sv.slots = strings.Join(m.slots, " ")
 		}
 	}
+	slices.Sort(owners)
+	sv.owners = strings.Join(owners, " ")
 	// A key on its way between two servers could be missed by the scans of both.
 	if strings.Contains(sv.slots, "[") {
 		return sv.blame(errMoving)

@@ -115,6 +115,8 @@ func explainNetwork(n node, err error) error {
 		return fmt.Errorf("%w; check -node, and that Redis is running", err)
 	}
 	switch {
+	case !isClosed(err) && !n.tls:
+		return fmt.Errorf("%w, and if it needs TLS write rediss://", errNotRedis)
 	case !isClosed(err):
 		return errNotRedis
 	case n.tls:

@@ -19,6 +19,9 @@ type status struct {
 	cluster, replica bool
 	// members is the text of CLUSTER NODES, and slots the server's own in it.
 	members, slots string
+	// owners is its view of every master's slots. A master that is cut off from
+	// the cluster does not learn that it was replaced, but the others do.
+	owners string
 	// history changes when the data is replaced in a way that may send no event.
 	history string
 }

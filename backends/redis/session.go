@@ -111,8 +111,8 @@ func (s *session) verify(ctx context.Context) (stale bool, err error) {
 		if err := sv.inspect(ctx); err != nil {
 			return false, err
 		}
-		if sv.replica != was.replica || sv.slots != was.slots {
-			return false, sv.blame(errors.New("its role or its slots have changed"))
+		if sv.replica != was.replica || sv.owners != was.owners {
+			return false, sv.blame(errors.New("its role or the cluster's masters have changed"))
 		}
 		stale = stale || sv.history != was.history
 	}
