@@ -1,0 +1,145 @@
+package vault
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/hashicorp/vault/api"
+)
+
+// parallel is how many requests one read has under way.
+const parallel = 8
+
+// conn is a client of one node. It lasts for one read, so that each read sees
+// renewed certificates and none inherits a connection that has gone silent.
+type conn struct {
+	node      string
+	client    *api.Client
+	transport *http.Transport
+	timeout   time.Duration
+}
+
+func (b *backend) connect(node string) (*conn, error) {
+	files, err := b.tls.Config()
+	if err != nil {
+		return nil, err
+	}
+	config := api.DefaultConfig()
+	if config.Error != nil {
+		return nil, badVariable(config.Error)
+	}
+	transport := config.HttpClient.Transport.(*http.Transport)
+	transport.MaxIdleConnsPerHost = parallel
+	tls := transport.TLSClientConfig
+	tls.InsecureSkipVerify = tls.InsecureSkipVerify || files.InsecureSkipVerify
+	if files.RootCAs != nil {
+		tls.RootCAs = files.RootCAs
+	}
+	if files.GetClientCertificate != nil {
+		tls.GetClientCertificate = files.GetClientCertificate
+	}
+	config.Address, config.AgentAddress = node, ""
+	config.Timeout = 0 // each request has a deadline from its context
+	// The feed retries failures, but starting over would never get a long read
+	// past a rate limit. Without a Backoff the waits are short whatever Vault asks for.
+	config.Backoff = nil
+	config.CheckRetry = func(_ context.Context, r *http.Response, err error) (bool, error) {
+		return err == nil && (r.StatusCode == http.StatusTooManyRequests || r.StatusCode == http.StatusPreconditionFailed), nil
+	}
+	client, err := api.NewClient(config)
+	if err != nil {
+		return nil, badVariable(err)
+	}
+	client.ClearToken()
+	client.SetNamespace(b.namespace)
+	client.SetWrappingLookupFunc(func(_, _ string) string { return "" }) // VAULT_WRAP_TTL would hide every reply
+	return &conn{node: node, client: client, transport: transport, timeout: b.timeout}, nil
+}
+
+func badVariable(err error) error {
+	if quoting, ok := errors.AsType[*url.Error](err); ok {
+		err = fmt.Errorf("the proxy's address: %w", quoting.Err)
+	}
+	return fmt.Errorf("%w; check the VAULT_* variables", err)
+}
+
+func (c *conn) close() { c.transport.CloseIdleConnections() }
+
+func (c *conn) blame(err error) error { return fmt.Errorf("vault at %s: %w", c.node, err) }
+
+// reply is the body of an answer. The library's own parsing takes several failures for "nothing there".
+type reply struct {
+	api.Secret
+	Errors []string `json:"errors"`
+	// Sealed is in answers about health.
+	Sealed *bool `json:"sealed"`
+}
+
+// get returns nil only if Vault says that nothing is at path.
+func (c *conn) get(ctx context.Context, path string, query url.Values) (*reply, error) {
+	r, err := c.send(ctx, func(ctx context.Context) (*api.Response, error) {
+		return c.client.Logical().ReadRawWithDataWithContext(ctx, path, query)
+	})
+	if err == nil && r != nil && r.Data == nil {
+		return nil, notVault(http.StatusOK)
+	}
+	return r, err
+}
+
+// fetch is get for a path that must exist.
+func (c *conn) fetch(ctx context.Context, path string) (*reply, error) {
+	return required(c.get(ctx, path, nil))
+}
+
+func (c *conn) post(ctx context.Context, path string, fields map[string]any) (*reply, error) {
+	body, err := json.Marshal(fields)
+	if err != nil {
+		return nil, err
+	}
+	return required(c.send(ctx, func(ctx context.Context) (*api.Response, error) {
+		return c.client.Logical().WriteRawWithContext(ctx, path, body)
+	}))
+}
+
+func required(r *reply, err error) (*reply, error) {
+	if r == nil && err == nil {
+		err = &refusal{status: http.StatusNotFound, text: "not found"}
+	}
+	return r, err
+}
+
+// probe returns nil if the node is unsealed, whether active or on standby.
+func (c *conn) probe(ctx context.Context) error {
+	r, err := required(c.send(ctx, func(ctx context.Context) (*api.Response, error) {
+		query := url.Values{"standbyok": {"true"}, "perfstandbyok": {"true"}}
+		return c.client.WithNamespace("").Logical().ReadRawWithDataWithContext(ctx, "sys/health", query)
+	}))
+	if err == nil && r.Sealed == nil {
+		return notVault(http.StatusOK)
+	}
+	return err
+}
+
+func (c *conn) send(ctx context.Context, request func(context.Context) (*api.Response, error)) (*reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	response, err := request(ctx)
+	if response == nil {
+		return nil, c.unreachable(err)
+	}
+	defer response.Body.Close()
+	if _, answered := errors.AsType[*api.ResponseError](err); err != nil && !answered {
+		return nil, c.unreachable(err)
+	}
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	return parseReply(response.StatusCode, body)
+}

@@ -1,0 +1,104 @@
+package vault
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/confd/confd/backends/internal/tlsfiles"
+)
+
+// refusal is Vault's "no" to one request. Any other error means that the server cannot be used.
+type refusal struct {
+	status int
+	text   string
+}
+
+func (r *refusal) Error() string { return fmt.Sprintf("%s (HTTP %d)", r.text, r.status) }
+
+// refused returns the HTTP status if err is a refusal, and otherwise 0.
+func refused(err error) int {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r.status
+	}
+	return 0
+}
+
+// parseReply returns nil for "nothing there". Its errors never quote a body that is not Vault's own error.
+func parseReply(status int, body []byte) (*reply, error) {
+	var r reply
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	if err := decoder.Decode(&r); err != nil {
+		if bytes.Contains(body, []byte("HTTP request to an HTTPS server")) {
+			return nil, errors.New("the server expects TLS; give -node an https:// address")
+		}
+		return nil, notVault(status)
+	}
+	text := oneLine(r.Errors)
+	switch {
+	case status == http.StatusOK:
+		return &r, nil
+	case r.Sealed != nil && *r.Sealed || strings.Contains(text, "Vault is sealed"):
+		return nil, errors.New("the server is sealed; unseal it, or give -node another")
+	case status == http.StatusNotFound && text == "":
+		// A deleted version of a KV v2 secret comes with its metadata.
+		if r.Data["metadata"] != nil || r.Errors != nil && len(r.Warnings) == 0 {
+			return nil, nil
+		}
+		text = oneLine(r.Warnings)
+	}
+	switch {
+	case text == "":
+		return nil, notVault(status)
+	case status == http.StatusTooManyRequests:
+		return nil, errors.New("too many requests (HTTP 429); raise the server's quota, or set VAULT_RATE_LIMIT below it")
+	case status == http.StatusPreconditionFailed || status > http.StatusInternalServerError:
+		return nil, fmt.Errorf("the server cannot serve now: %s (HTTP %d); check it, or give -node another", text, status)
+	}
+	return nil, &refusal{status, text}
+}
+
+// oneLine flattens Vault's "2 errors occurred:\n\t* a\n\t* b".
+func oneLine(messages []string) string {
+	var parts []string
+	for line := range strings.Lines(strings.Join(messages, "\n")) {
+		if line = strings.Trim(line, "* \t\r\n."); line != "" && !strings.HasSuffix(line, " occurred:") {
+			parts = append(parts, line)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func notVault(status int) error {
+	return fmt.Errorf("the answer (HTTP %d) is not one of Vault's; check -node, and any proxy in between", status)
+}
+
+// unreachable explains a request that got no whole answer. It leaves out the
+// path and the local port, so that one outage keeps one text in the log.
+func (c *conn) unreachable(err error) error {
+	if advice := tlsfiles.Explain(err); advice != nil {
+		return advice
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no answer within %s; check -node", c.timeout)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return errors.New("the server does not use TLS; give -node an http:// address")
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the connection was closed; check -node")
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		err = network.Err
+	} else if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	return fmt.Errorf("%w; check -node", err)
+}
