@@ -46,7 +46,7 @@ func newJWT(t *testing.T) (jwt, publicKey string) {
 	}
 	encode := base64.RawURLEncoding.EncodeToString
 	jwt = encode([]byte(`{"alg":"ES256"}`)) + "." + encode(fmt.Appendf(nil,
-		`{"sub":"confd","aud":"vault","nbf":1,"exp":%d,"kubernetes.io":{"namespace":"n","serviceaccount":{"name":"confd","uid":"1"}}}`, time.Now().Unix()+3600))
+		`{"sub":"confd","aud":["vault"],"nbf":1,"exp":%d,"kubernetes.io":{"namespace":"n","serviceaccount":{"name":"confd","uid":"1"}}}`, time.Now().Unix()+3600))
 	sum := sha256.Sum256([]byte(jwt))
 	r, s, err := ecdsa.Sign(rand.Reader, key, sum[:])
 	if err != nil {
