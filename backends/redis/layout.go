@@ -29,7 +29,7 @@ func (l layout) target(prefix string) target {
 	if l.separator != "/" {
 		root = strings.ReplaceAll(strings.TrimPrefix(root, "/"), "/", l.separator)
 	}
-	if prefix == "/" || root == "" && l.separator != "/" {
+	if prefix == "/" {
 		return target{prefix, root, ""} // every name, however it starts
 	}
 	return target{prefix, root, root + l.separator}

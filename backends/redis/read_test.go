@@ -59,7 +59,7 @@ func TestLayout(t *testing.T) {
 		},
 		":": {
 			"/a": {"/a/b": "1", "/a/c/d": "2"}, "/a/b": {"/a/b": "1"}, "/hh": {}, "/hh/x": {"/hh/x/f": "1", "/hh/x/c/d": "2"},
-			"/plain": {"/plain": "1"}, "/d": {}, "/": with(values{"/plain": "1", "/a/b": "1", "/a/c/d": "2"}),
+			"/plain": {"/plain": "1"}, "/d": {}, "/*": {}, "/": with(values{"/plain": "1", "/a/b": "1", "/a/c/d": "2"}),
 		},
 	} {
 		b := open(t, Config{Nodes: []string{r.Addr}, Separator: separator})
