@@ -1,9 +1,9 @@
 SERVERS := etcd-3.4 etcd-3.7 nginx haproxy consul redis-server vault zookeeper moto
 
-.PHONY: build test lint cross servers
+.PHONY: build test lint cross weigh servers
 
 build:
-	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -ldflags='-s -w' -o bin/confd ./cmd/confd
+	CGO_ENABLED=0 go build -tags '$(TAGS)' -trimpath -buildvcs=auto -ldflags='-s -w' -o bin/confd ./cmd/confd
 
 servers:
 	@tools/get $(SERVERS)
@@ -11,6 +11,8 @@ servers:
 test: servers
 	go test $(TESTFLAGS) ./...
 
+# Without cgo these share their compiled packages with weigh.
+lint: export CGO_ENABLED = 0
 lint:
 	@tools/get golangci-lint
 	go vet ./...
@@ -21,3 +23,6 @@ cross:
 	for target in linux/arm64 darwin/arm64 windows/amd64; do \
 		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build ./... || exit; \
 	done
+
+weigh:
+	tools/weigh

@@ -3,6 +3,8 @@ package etcd
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -34,6 +36,14 @@ func testPasswords(t *testing.T, o options) {
 	wantState(t, read(t, b, "/app"), values{"/app/a": "1"})
 	wantRefusal(t, at(e.Addr), "requires a login", "-basic-auth")
 	wantRefusal(t, Config{Nodes: []string{e.Addr}, Username: user, Password: "s3cret-typo"}, "wrong user name or password", "-password")
+
+	fromFile := Config{Nodes: []string{e.Addr}, Username: user, PasswordFile: filepath.Join(t.TempDir(), "password")}
+	wantRefusal(t, fromFile, "-password-file")
+	b = open(t, fromFile)
+	if err := os.WriteFile(fromFile.PasswordFile, []byte(password+"\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wantState(t, read(t, b, "/app"), values{"/app/a": "1"})
 }
 
 func testPartialGrants(t *testing.T, o options) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/credential"
 	"github.com/confd/confd/backends/internal/tlsfiles"
 )
 
@@ -26,6 +27,8 @@ type Config struct {
 	Insecure bool
 	// Username and Password are used if both are set.
 	Username, Password string
+	// PasswordFile beats Password, and is read for each login.
+	PasswordFile string
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -48,7 +51,8 @@ type backend struct {
 	timings
 	nodes              []node
 	files              tlsfiles.Files
-	username, password string
+	username string
+	password credential.Source
 	log                *slog.Logger
 
 	// preferred is the index of the node to try first.
@@ -69,7 +73,7 @@ func New(c Config) (backends.Backend, error) {
 		log:   c.Log,
 	}
 	if c.hasLogin() {
-		b.username, b.password = c.Username, c.Password
+		b.username, b.password = c.Username, credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}
 	}
 	_, err := b.files.Config()
 	if err != nil {
@@ -83,7 +87,7 @@ func New(c Config) (backends.Backend, error) {
 	return b, nil
 }
 
-func (c Config) hasLogin() bool { return c.Username != "" && c.Password != "" }
+func (c Config) hasLogin() bool { return c.Username != "" && (c.Password != "" || c.PasswordFile != "") }
 
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
 	r, err := b.reach(ctx, prefixes)

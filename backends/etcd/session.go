@@ -66,8 +66,12 @@ func (s *session) login(ctx context.Context) error {
 	if s.username == "" {
 		return nil
 	}
+	password, err := s.password.Read()
+	if err != nil {
+		return lasting{err}
+	}
 	ctx, done := s.whileHeard(clientv3.WithRequireLeader(ctx))
-	reply, err := clientv3.NewAuthFromAuthClient(pb.NewAuthClient(s.conn), nil).Authenticate(ctx, s.username, s.password)
+	reply, err := clientv3.NewAuthFromAuthClient(pb.NewAuthClient(s.conn), nil).Authenticate(ctx, s.username, password)
 	switch err = done(err); {
 	case err == nil:
 		s.token.Store(reply.Token)

@@ -46,6 +46,8 @@ func openBackend(ctx context.Context, s settings.Settings, log *slog.Logger) (ba
 
 func unknownBackend(name string) error {
 	switch name {
+	case "etcd", "etcdv3", "consul", "redis", "vault", "zookeeper", "ssm", "dynamodb", "secretsmanager":
+		return fmt.Errorf("this build leaves out the %s backend; use the full build, or build with -tags minimal,%s", name, strings.TrimSuffix(name, "v3"))
 	case "etcdv2":
 		return errors.New("etcd's v2 API is retired and not supported; move the keys to the v3 API and use -backend etcd")
 	case "rancher":
