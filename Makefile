@@ -19,9 +19,10 @@ lint:
 	.cache/bin/golangci-lint run ./...
 	cd tools/etcd37 && ../../.cache/bin/golangci-lint run ./...
 
+# These binaries are thrown away, so they are not optimised.
 cross:
 	for target in linux/arm64 darwin/arm64 windows/amd64; do \
-		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build ./... || exit; \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -gcflags='all=-N -l -dwarf=false' ./... || exit; \
 	done
 
 weigh:
