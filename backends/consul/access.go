@@ -80,3 +80,7 @@ func (s *session) denial(prefix string) error {
 	return fmt.Errorf("permission denied for some or all of %s; give the token of -auth-token a policy that covers key_prefix %q",
 		prefix, folder(prefix)[1:])
 }
+
+func listDenial(prefix string) error {
+	return fmt.Errorf(`permission denied to list %s; give the token of -auth-token the policy "list" for key_prefix %q`, prefix, prefix[1:])
+}

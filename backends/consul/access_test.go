@@ -75,11 +75,11 @@ func TestListPolicyForbidsTheAncestor(t *testing.T) {
 	c.PutAll(all)
 	rules := grant("read", "app/")
 	for _, s := range scopes {
-		rules += grant("list", s.Keys[0][1:]+"/")
+		rules += grant("list", s.Keys[0][1:])
 	}
 	token, _ := c.NewToken(rules)
 	b := open(t, Config{Nodes: []string{c.Addr}, Token: token})
-	wantError(t, read(t, b, "/app")[0].Err, "permission denied", `"app/"`)
+	wantError(t, read(t, b, "/app")[0].Err, "permission denied", `"list" for key_prefix "app"`)
 
 	f := conformance.Follow(t, b, scopes...)
 	f.Await(each...)

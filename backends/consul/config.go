@@ -35,7 +35,16 @@ func (b *backend) configure(c Config) error {
 	if err != nil {
 		return err
 	}
-	return b.configureNodes(c.Nodes, wantTLS)
+	if err := b.configureNodes(c.Nodes, wantTLS); err != nil {
+		return err
+	}
+	// As in the original confd, the TLS flags do not turn TLS on.
+	for _, n := range b.nodes {
+		if n.scheme == "http" && (c.CAFile != "" || c.CertFile != "" || c.Insecure) {
+			b.log.Warn(fmt.Sprintf("Traffic to Consul at %s is not encrypted although TLS flags are set; for TLS, give -node an https:// address", n))
+		}
+	}
+	return nil
 }
 
 func (b *backend) configureLogin(c Config) error {
@@ -48,8 +57,9 @@ func (b *backend) configureLogin(c Config) error {
 	b.username, b.password = c.Username, credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}
 	if b.username == "" {
 		if b.password.Given() {
-			return errors.New("there is a password for Consul but no user; give -username, or -auth-token if it is an ACL token")
+			b.log.Warn("The password is ignored without -username; if it is an ACL token, give it to -auth-token")
 		}
+		b.password.File = ""
 		b.username, b.password.Text, _ = strings.Cut(os.Getenv(api.HTTPAuthEnvName), ":")
 	}
 	if _, err := b.password.Read(); err != nil {
@@ -67,7 +77,7 @@ func (b *backend) readToken() (string, error) {
 	return token, err
 }
 
-// configureTLS reports whether nodes with no scheme use TLS.
+// configureTLS reports whether every node is to use TLS.
 func (b *backend) configureTLS(c Config) (bool, error) {
 	scheme := strings.ToLower(cmp.Or(c.Scheme, "http"))
 	if scheme != "http" && scheme != "https" {
@@ -92,7 +102,7 @@ func (b *backend) configureTLS(c Config) (bool, error) {
 		b.serverName = host
 	}
 	_, err = b.tlsConfig()
-	return ssl || scheme == "https" || c.CAFile != "" || c.CertFile != "", err
+	return ssl || scheme == "https", err
 }
 
 func (b *backend) tlsConfig() (*tls.Config, error) {
@@ -133,7 +143,7 @@ func (b *backend) configureNodes(given []string, wantTLS bool) error {
 	}
 	// Checked first, and not quoted, so that no part of a password is shown.
 	if slices.ContainsFunc(texts, func(n string) bool { return strings.Contains(n, "@") && !strings.HasPrefix(n, "unix:") }) {
-		return fmt.Errorf("%s holds a user name or password; move them to -basic-auth -username and -password", source)
+		return fmt.Errorf("%s holds a user name or password; move them to -username and -password", source)
 	}
 	for _, text := range texts {
 		n, ok := parseNode(text, wantTLS)

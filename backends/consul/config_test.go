@@ -2,8 +2,10 @@ package consul
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/confd/confd/internal/testserver"
@@ -22,6 +24,16 @@ func TestNodes(t *testing.T) {
 	}
 }
 
+func TestSettingsThatDoNothing(t *testing.T) {
+	for want, c := range map[string]Config{"not encrypted": {Insecure: true}, "without -username": {Password: "s3cret"}} {
+		var log strings.Builder
+		c.Log = slog.New(slog.NewTextHandler(&log, nil))
+		if b := open(t, c); b.nodes[0].scheme != "http" || b.password.Given() || !strings.Contains(log.String(), want) {
+			t.Errorf("got %s and the log %q, want plain HTTP, no password and %q", b.nodes, &log, want)
+		}
+	}
+}
+
 func TestBadSettings(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing")
 	for want, c := range map[string]Config{
@@ -30,7 +42,6 @@ func TestBadSettings(t *testing.T) {
 		`-node "ftp://a"`:  at("ftp://a"),
 		"-node holds":      at("http://me:s3cret,x@a"),
 		"-scheme":          {Scheme: "ftp"},
-		"-username":        {Password: "s3cret"},
 		"-password-file":   {Username: "me", PasswordFile: missing},
 		"-auth-token-file": {TokenFile: missing},
 		"one line":         {Token: "s3cret\nmore"},
@@ -51,12 +62,12 @@ func TestTLSAndVariables(t *testing.T) {
 	c.PutAll(app)
 	token, _ := c.NewToken(grant("read", "app/"))
 	with := func(caFile string, cert testserver.Cert) *backend {
-		return open(t, Config{Nodes: []string{c.TLSAddr}, Token: token, CAFile: caFile, CertFile: cert.CertFile, KeyFile: cert.KeyFile})
+		return open(t, Config{Nodes: []string{"https://" + c.TLSAddr}, Token: token, CAFile: caFile, CertFile: cert.CertFile, KeyFile: cert.KeyFile})
 	}
 	wantKeys(t, read(t, with(ca.File, cert), "/app")[0], app)
 	wantError(t, readError(t, with(stranger.File, cert)), c.TLSAddr, "-client-ca-keys")
 	wantError(t, readError(t, with(ca.File, testserver.Cert{})), c.TLSAddr, "-client-cert")
-	wantError(t, readError(t, with("", testserver.Cert{})), c.TLSAddr, "-node")
+	wantError(t, readError(t, open(t, at(c.TLSAddr))), c.TLSAddr, "-node")
 
 	renewed, right := stranger.Issue("confd"), ca.Issue("confd")
 	b := with(ca.File, renewed)

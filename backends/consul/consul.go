@@ -18,7 +18,7 @@ import (
 type Config struct {
 	// Nodes are agents, in order of preference: HOST:PORT, an http or https URL, or unix://PATH.
 	Nodes []string
-	// Scheme is "http" or "https", for nodes that have none.
+	// Scheme is "http" or "https". The latter turns TLS on for every node.
 	Scheme string
 	// Datacenter is the agent's own if empty.
 	Datacenter string

@@ -58,7 +58,7 @@ func (s *session) explainStatus(status api.StatusError) error {
 	case says("HTTP request to an HTTPS server"):
 		return errors.New("it needs TLS; give -node an https:// address")
 	case status.Code == http.StatusUnauthorized:
-		return errors.New("the login was refused or is missing; check -basic-auth, -username and -password")
+		return errors.New("the login was refused or is missing; check -username and -password")
 	case status.Code == http.StatusForbidden:
 		return errors.New("access is forbidden; check -auth-token, and the rules of any proxy at -node")
 	default:
@@ -71,7 +71,7 @@ func explainNetwork(err error) error {
 		return cause
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
-		return errors.New("the server does not speak TLS; check -node, -scheme, CONSUL_HTTP_SSL and the -client-* flags")
+		return errors.New("the server does not speak TLS; check -node, -scheme and CONSUL_HTTP_SSL")
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return errors.New("its name does not resolve; check -node")

@@ -43,6 +43,7 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 		return backends.State{}, nil, err
 	}
 	var todo, groups []*group
+	failed := map[string]error{}
 	if allowed := without(prefixes, denied); len(allowed) > 0 {
 		todo = append(todo, &group{root: ancestor(allowed), prefixes: allowed})
 	}
@@ -50,8 +51,10 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 		g := todo[0]
 		g.listing, err = s.list(ctx, g, token, 0)
 		if isDenied(err) || errors.Is(err, errTooLarge) {
-			parts, stuck := g.split()
-			todo, denied = append(todo, parts...), append(denied, stuck...)
+			if slices.Contains(g.prefixes, g.root) {
+				failed[g.root] = s.blame(listDenial(g.root))
+			}
+			todo = append(todo, g.split()...)
 			continue
 		}
 		if err != nil {
@@ -65,26 +68,25 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 		g.prefixes, denied = without(g.prefixes, late), append(denied, late...)
 		groups = append(groups, g)
 	}
-	return s.state(groups, denied), groups, nil
+	for _, prefix := range denied {
+		failed[prefix] = s.blame(s.denial(prefix))
+	}
+	return backends.State{Pairs: merge(groups), Failed: failed}, groups, nil
 }
 
-func (s *session) state(groups []*group, denied []string) backends.State {
-	state := backends.State{Failed: map[string]error{}}
-	for _, prefix := range denied {
-		state.Failed[prefix] = s.blame(s.denial(prefix))
-	}
+func merge(groups []*group) (pairs []memkv.Pair) {
 	for _, g := range groups {
 		for name, value := range g.keys.Prefixed("") {
-			state.Pairs = append(state.Pairs, memkv.Pair{Key: name, Value: value})
+			pairs = append(pairs, memkv.Pair{Key: name, Value: value})
 		}
 	}
-	return state
+	return pairs
 }
 
 // list reads g, once the store is past index.
 func (s *session) list(ctx context.Context, g *group, token string, index uint64) (listing, error) {
 	q := query{token: token, index: index}
-	if !slices.ContainsFunc(g.prefixes, func(p string) bool { return len(p) <= len(g.root) }) {
+	if !slices.Contains(g.prefixes, g.root) {
 		if _, known := s.tooLarge.Load(g.root); known {
 			return listing{}, errTooLarge
 		}
@@ -130,22 +132,18 @@ func (g *group) doubtful() []string {
 }
 
 // split regroups g one step further down: "/", "/app", "/app/", "/app/db".
-// The stuck prefixes have nowhere further to go.
-func (g *group) split() (parts []*group, stuck []string) {
+// A prefix that is g's root has nowhere further to go, and is left out.
+func (g *group) split() (parts []*group) {
 	under := map[string][]string{}
-	for _, prefix := range g.prefixes {
+	for _, prefix := range without(g.prefixes, []string{g.root}) {
 		rest := strings.TrimPrefix(folder(prefix), g.root)
-		if rest == "" {
-			stuck = append(stuck, prefix)
-			continue
-		}
 		root := g.root + rest[:max(1, strings.Index(rest, "/"))]
 		under[root] = append(under[root], prefix)
 	}
 	for _, root := range slices.Sorted(maps.Keys(under)) {
 		parts = append(parts, &group{root: root, prefixes: under[root]})
 	}
-	return parts, stuck
+	return parts
 }
 
 // ancestor returns the first of the sorted prefixes if it fetches the others, or else their nearest common folder.
