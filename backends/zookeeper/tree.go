@@ -198,7 +198,7 @@ func (t *tree) refusal(path string) error {
 	case errors.Is(t.refused[path], zk.ErrInvalidPath):
 		return fmt.Errorf("%q is not a valid path; check the resource's keys and -prefix", path)
 	case t.username == "":
-		return fmt.Errorf("permission denied for %s without a login; give -basic-auth, -username and -password", path)
+		return fmt.Errorf("permission denied for %s without a login; give -username and -password", path)
 	default:
 		return fmt.Errorf("permission denied for %s; check -username and -password, and the node's ACL", path)
 	}

@@ -50,7 +50,8 @@ func New(c Config) (backends.Backend, error) {
 		log: cmp.Or(c.Log, slog.New(slog.DiscardHandler)), silence: 6 * time.Second, settleFor: time.Second,
 	}
 	if (b.username != "") != b.password.Given() {
-		return nil, errors.New("a ZooKeeper login needs both -username and -password or -password-file")
+		b.log.Warn("Not logging in to ZooKeeper, which needs both -username and -password or -password-file")
+		b.username, b.password = "", credential.Source{}
 	}
 	_, err := b.password.Read()
 	if err != nil {
@@ -64,7 +65,7 @@ func New(c Config) (backends.Backend, error) {
 
 func parseNodes(list string) ([]string, error) {
 	if strings.Contains(list, "@") { // Not quoted, so that no part of a password is shown.
-		return nil, errors.New("a -node holds a user name or password; move them to -basic-auth -username and -password")
+		return nil, errors.New("a -node holds a user name or password; move them to -username and -password")
 	}
 	var nodes []string
 	for _, text := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {

@@ -2,7 +2,9 @@ package zookeeper
 
 import (
 	"fmt"
+	"log/slog"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/go-zookeeper/zk"
@@ -13,13 +15,14 @@ import (
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
+	z := testserver.StartZooKeeper(t) // One for all: a Java server is slow to start.
 	conformance.Run(t, func(t *testing.T) conformance.Store {
-		z := testserver.StartZooKeeper(t)
+		z.Clear()
 		proxy := testserver.NewProxy(t, z.Addr)
 		b := open(t, at(proxy.Addr))
 		b.settleFor = testserver.Patience
 		return conformance.Store{
-			Backend: b, Put: z.PutAll, Delete: z.Delete, Atomic: true,
+			Backend: b, Put: z.PutAll, Delete: z.Delete, Atomic: true, Many: 500,
 			Break: func() func() { proxy.Cut(); return proxy.Mend },
 		}
 	})
@@ -38,6 +41,10 @@ func TestLeaves(t *testing.T) {
 		t.Errorf("/* shows /apple as %q, with error %v", got, r[3].Err)
 	}
 	wantError(t, r[4].Err, "not a valid path")
+
+	large := values{"/large": strings.Repeat("x", 1000<<10)}
+	z.PutAll(large)
+	wantKeys(t, read(t, b, "/large")[0], large)
 
 	f := conformance.Follow(t, b, scope("/app"), scope("/not/yet/here"))
 	f.Await(values{"/app/a": "1"}, values{})
@@ -96,6 +103,16 @@ func TestDigest(t *testing.T) {
 	f.Await(secret, secret)
 }
 
+func TestHalfALogin(t *testing.T) {
+	for _, c := range []Config{{Username: "me"}, {Password: "s3cret"}} {
+		var log strings.Builder
+		c.Log = slog.New(slog.NewTextHandler(&log, nil))
+		if b := open(t, c); b.username != "" || !strings.Contains(log.String(), "Not logging in") {
+			t.Errorf("got the user %q and the log %q, want none and a warning", b.username, &log)
+		}
+	}
+}
+
 func TestSettings(t *testing.T) {
 	for want, c := range map[string]Config{"[127.0.0.1:2181]": {}, "[a:2181 [::1]:1]": at("a, [::1]:1", "a:2181/")} {
 		if got := fmt.Sprint(open(t, c).nodes); got != want {
@@ -108,8 +125,6 @@ func TestSettings(t *testing.T) {
 		`-node "http://a"`: at("http://a"),
 		"-prefix":          at("a:2181/chroot"),
 		"-node holds":      at("me:s3cret,x@a"),
-		"-username":        {Password: "s3cret"},
-		"-password":        {Username: "me"},
 		"-password-file":   {Username: "me", PasswordFile: filepath.Join(t.TempDir(), "missing")},
 	} {
 		_, err := New(c)

@@ -132,3 +132,23 @@ func (z *ZooKeeper) Delete(keys ...string) {
 		check(z.t, errorOf(z.Client.Multi(ops...)))
 	}
 }
+
+// Clear removes every node but ZooKeeper's own.
+func (z *ZooKeeper) Clear() {
+	z.t.Helper()
+	var ops []any
+	var empty func(string)
+	empty = func(parent string) {
+		children, _, err := z.Client.Children(parent)
+		check(z.t, err)
+		for _, child := range children {
+			if node := path.Join(parent, child); node != "/zookeeper" {
+				empty(node)
+				ops = append(ops, &zk.DeleteRequest{Path: node, Version: -1})
+			}
+		}
+	}
+	if empty("/"); len(ops) > 0 {
+		check(z.t, errorOf(z.Client.Multi(ops...)))
+	}
+}
