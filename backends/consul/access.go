@@ -35,7 +35,9 @@ func (s *session) readable(ctx context.Context, token, prefix string, filtered b
 	ok := err == nil
 	switch {
 	case isDenied(err) && prefix != "/":
-		ok, err = s.exists(ctx, token, prefix)
+		if ok, err = s.exists(ctx, token, prefix); ok {
+			s.warnOfSingleKey(prefix)
+		}
 	case ok && filtered:
 		var meta *api.QueryMeta
 		meta, err = s.call(ctx, query{token: token}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
@@ -48,6 +50,12 @@ func (s *session) readable(ctx context.Context, token, prefix string, filtered b
 		return false, nil
 	}
 	return ok, err
+}
+
+func (b *backend) warnOfSingleKey(prefix string) {
+	if _, again := b.warned.LoadOrStore(prefix, true); !again {
+		b.log.Warn(fmt.Sprintf("The token may read the key %s but nothing under it, so any keys there look absent", prefix))
+	}
 }
 
 // denied returns those of the prefixes that are not readable.
@@ -77,7 +85,7 @@ func (s *session) denial(prefix string) error {
 	if !s.token.Given() {
 		return fmt.Errorf("permission denied for %s without a token; give -auth-token or -auth-token-file", prefix)
 	}
-	return fmt.Errorf("permission denied for some or all of %s; give the token of -auth-token a policy that covers key_prefix %q",
+	return fmt.Errorf("permission denied for some or all of %s; give the token of -auth-token a policy that covers key_prefix %q, or narrow the resource's keys",
 		prefix, folder(prefix)[1:])
 }
 

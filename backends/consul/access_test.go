@@ -28,25 +28,25 @@ func TestACL(t *testing.T) {
 	with := func(token string) *backend { return open(t, Config{Nodes: []string{c.Addr}, Token: token}) }
 
 	t.Run("no token", func(t *testing.T) {
-		for _, r := range read(t, with(""), "/app", "/") {
-			wantError(t, r.Err, c.Addr, "permission denied", "-auth-token")
+		for _, r := range conformance.Read(t, with(""), "/app", "/") {
+			conformance.WantError(t, r.Err, c.Addr, "permission denied", "-auth-token")
 		}
 	})
 	t.Run("unknown token", func(t *testing.T) {
-		wantError(t, readError(t, with("s3cret")), c.Addr, "does not know the token", "-auth-token")
+		conformance.WantError(t, conformance.ReadError(t, with("s3cret")), c.Addr, "does not know the token", "-auth-token")
 	})
 	t.Run("weak policy", func(t *testing.T) {
 		token, _ := c.NewToken(grant("read", "app/", "empty/", "part/yes/") + `key "one" { policy = "read" }`)
-		r := read(t, with(token), "/app", "/one", "/empty", "/part/yes", "/other", "/part")
+		r := conformance.Read(t, with(token), "/app", "/one", "/empty", "/part/yes", "/other", "/part")
 		for i, want := range []values{app, {"/one": "1"}, {}, {"/part/yes/a": "1"}} {
-			wantKeys(t, r[i], want)
+			conformance.WantKeys(t, r[i], want)
 		}
-		wantError(t, r[4].Err, "permission denied", `key_prefix "other/"`)
-		wantError(t, r[5].Err, "permission denied", `key_prefix "part/"`)
+		conformance.WantError(t, r[4].Err, "permission denied", `key_prefix "other/"`)
+		conformance.WantError(t, r[5].Err, "permission denied", `key_prefix "part/"`)
 	})
 	t.Run("revoked", func(t *testing.T) {
 		token, setRules := c.NewToken(grant("read", "app/"))
-		wantWatchToEnd(t, with(token), func() { setRules(grant("read", "other/")) }, "permission denied")
+		conformance.WantWatchToEnd(t, with(token), func() { setRules(grant("read", "other/")) }, "permission denied")
 	})
 	t.Run("granted later", func(t *testing.T) {
 		token, setRules := c.NewToken(grant("read", "app/"))
@@ -79,7 +79,7 @@ func TestListPolicyForbidsTheAncestor(t *testing.T) {
 	}
 	token, _ := c.NewToken(rules)
 	b := open(t, Config{Nodes: []string{c.Addr}, Token: token})
-	wantError(t, read(t, b, "/app")[0].Err, "permission denied", `"list" for key_prefix "app"`)
+	conformance.WantError(t, conformance.Read(t, b, "/app")[0].Err, "permission denied", `"list" for key_prefix "app"`)
 
 	f := conformance.Follow(t, b, scopes...)
 	f.Await(each...)
@@ -102,9 +102,9 @@ func TestFilteredHeader(t *testing.T) {
 		return true
 	})
 	server.Start()
-	r := read(t, open(t, at(server.URL)), "/app", "/part")
-	wantKeys(t, r[0], values{"/app/a": "1"})
-	wantError(t, r[1].Err, "permission denied for /part")
+	r := conformance.Read(t, open(t, at(server.URL)), "/app", "/part")
+	conformance.WantKeys(t, r[0], values{"/app/a": "1"})
+	conformance.WantError(t, r[1].Err, "permission denied for /part")
 }
 
 func TestBasicAuthOverSocket(t *testing.T) {
@@ -126,7 +126,7 @@ func TestBasicAuthOverSocket(t *testing.T) {
 
 	file := write(t, filepath.Join(dir, "password"), "s3cret-no\n")
 	b := open(t, Config{Nodes: []string{"unix://" + socket.Addr().String()}, Username: "confd", PasswordFile: file})
-	wantError(t, readError(t, b), "unix://", "login was refused", "-password")
+	conformance.WantError(t, conformance.ReadError(t, b), "unix://", "login was refused", "-password")
 	write(t, file, "s3cret\n")
-	wantKeys(t, read(t, b, "/app")[0], values{"/app/a": "1"})
+	conformance.WantKeys(t, conformance.Read(t, b, "/app")[0], values{"/app/a": "1"})
 }

@@ -145,6 +145,9 @@ func (b *backend) configureNodes(given []string, wantTLS bool) error {
 	if slices.ContainsFunc(texts, func(n string) bool { return strings.Contains(n, "@") && !strings.HasPrefix(n, "unix:") }) {
 		return fmt.Errorf("%s holds a user name or password; move them to -username and -password", source)
 	}
+	if slices.ContainsFunc(texts, func(n string) bool { return strings.Contains(n, "?") }) {
+		return fmt.Errorf("%s holds a query; move a token to -auth-token, and a datacenter to -datacenter", source)
+	}
 	for _, text := range texts {
 		n, ok := parseNode(text, wantTLS)
 		if !ok {
@@ -171,7 +174,7 @@ func parseNode(text string, wantTLS bool) (node, bool) {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Host == "" || u.RawQuery != "" || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Host == "" || strings.Contains(u.Path, "/v1/kv") || u.Scheme != "http" && u.Scheme != "https" {
 		return node{}, false
 	}
 	if u.Port() != "" {

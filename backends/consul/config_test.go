@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/confd/confd/backends/internal/conformance"
 	"github.com/confd/confd/internal/testserver"
 )
 
@@ -40,6 +41,8 @@ func TestBadSettings(t *testing.T) {
 		`-node "a:b"`:      at("a:b"),
 		`-node "a:70000"`:  at("a:70000"),
 		`-node "ftp://a"`:  at("ftp://a"),
+		"holds a query":    at("http://a?token=s3cret"),
+		"/v1/kv\" is not":  at("http://a/v1/kv"),
 		"-node holds":      at("http://me:s3cret,x@a"),
 		"-scheme":          {Scheme: "ftp"},
 		"-password-file":   {Username: "me", PasswordFile: missing},
@@ -48,11 +51,11 @@ func TestBadSettings(t *testing.T) {
 		"-client-ca-keys":  {CAFile: missing},
 	} {
 		_, err := New(c)
-		wantError(t, err, want)
+		conformance.WantError(t, err, want)
 	}
 	t.Setenv("CONSUL_HTTP_SSL", "perhaps")
 	_, err := New(Config{})
-	wantError(t, err, "CONSUL_HTTP_SSL")
+	conformance.WantError(t, err, "CONSUL_HTTP_SSL")
 }
 
 func TestTLSAndVariables(t *testing.T) {
@@ -64,17 +67,17 @@ func TestTLSAndVariables(t *testing.T) {
 	with := func(caFile string, cert testserver.Cert) *backend {
 		return open(t, Config{Nodes: []string{"https://" + c.TLSAddr}, Token: token, CAFile: caFile, CertFile: cert.CertFile, KeyFile: cert.KeyFile})
 	}
-	wantKeys(t, read(t, with(ca.File, cert), "/app")[0], app)
-	wantError(t, readError(t, with(stranger.File, cert)), c.TLSAddr, "-client-ca-keys")
-	wantError(t, readError(t, with(ca.File, testserver.Cert{})), c.TLSAddr, "-client-cert")
-	wantError(t, readError(t, open(t, at(c.TLSAddr))), c.TLSAddr, "-node")
+	conformance.WantKeys(t, conformance.Read(t, with(ca.File, cert), "/app")[0], app)
+	conformance.WantError(t, conformance.ReadError(t, with(stranger.File, cert)), c.TLSAddr, "-client-ca-keys")
+	conformance.WantError(t, conformance.ReadError(t, with(ca.File, testserver.Cert{})), c.TLSAddr, "-client-cert")
+	conformance.WantError(t, conformance.ReadError(t, open(t, at(c.TLSAddr))), c.TLSAddr, "-node")
 
 	renewed, right := stranger.Issue("confd"), ca.Issue("confd")
 	b := with(ca.File, renewed)
-	wantError(t, readError(t, b), "-client-cert")
+	conformance.WantError(t, conformance.ReadError(t, b), "-client-cert")
 	must(t, os.Rename(right.CertFile, renewed.CertFile))
 	must(t, os.Rename(right.KeyFile, renewed.KeyFile))
-	wantKeys(t, read(t, b, "/app")[0], app)
+	conformance.WantKeys(t, conformance.Read(t, b, "/app")[0], app)
 
 	for name, value := range (values{
 		"CONSUL_HTTP_ADDR": c.TLSAddr, "CONSUL_HTTP_SSL": "true", "CONSUL_HTTP_TOKEN": token,
@@ -82,14 +85,14 @@ func TestTLSAndVariables(t *testing.T) {
 	}) {
 		t.Setenv(name, value)
 	}
-	wantKeys(t, read(t, open(t, Config{}), "/app")[0], app)
+	conformance.WantKeys(t, conformance.Read(t, open(t, Config{}), "/app")[0], app)
 	t.Setenv("CONSUL_CACERT", stranger.File)
-	wantError(t, readError(t, open(t, Config{})), "TLS verification failed")
+	conformance.WantError(t, conformance.ReadError(t, open(t, Config{})), "TLS verification failed")
 	t.Setenv("CONSUL_HTTP_SSL_VERIFY", "false")
-	wantKeys(t, read(t, open(t, Config{}), "/app")[0], app)
+	conformance.WantKeys(t, conformance.Read(t, open(t, Config{}), "/app")[0], app)
 	t.Setenv("CONSUL_HTTP_TOKEN_FILE", write(t, filepath.Join(t.TempDir(), "token"), "s3cret"))
-	wantError(t, readError(t, open(t, Config{})), "does not know the token")
-	wantKeys(t, read(t, open(t, Config{Token: token}), "/app")[0], app)
+	conformance.WantError(t, conformance.ReadError(t, open(t, Config{})), "does not know the token")
+	conformance.WantKeys(t, conformance.Read(t, open(t, Config{Token: token}), "/app")[0], app)
 
 	t.Setenv("CONSUL_HTTP_AUTH", "me:a:b")
 	if b := open(t, Config{}); b.username != "me" || b.password.Text != "a:b" {

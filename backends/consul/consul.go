@@ -42,6 +42,7 @@ type backend struct {
 	files              tlsfiles.Files
 	caPath, serverName string
 	log                *slog.Logger
+	warned             sync.Map // of prefixes
 
 	// silence is how long a reply may stall. An agent takes 7 s to say that there is no leader.
 	silence time.Duration

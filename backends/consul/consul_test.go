@@ -60,14 +60,14 @@ func TestNames(t *testing.T) {
 	c := start(t)
 	c.PutAll(values{"/apple": "2", "/app/dir/": "", "/odd ?#%/é": "\x00\xff"})
 	b := open(t, at(c.Addr))
-	wantKeys(t, read(t, b, "/app")[0], values{"/app/a": "1", "/apple": "2", "/app/dir": ""})
-	wantKeys(t, read(t, b, "/odd ?#%")[0], values{"/odd ?#%/é": "\x00\xff"})
-	wantKeys(t, read(t, b, "/")[0], values{"/app/a": "1", "/apple": "2", "/app/dir": "", "/odd ?#%/é": "\x00\xff"})
+	conformance.WantKeys(t, conformance.Read(t, b, "/app")[0], values{"/app/a": "1", "/apple": "2", "/app/dir": ""})
+	conformance.WantKeys(t, conformance.Read(t, b, "/odd ?#%")[0], values{"/odd ?#%/é": "\x00\xff"})
+	conformance.WantKeys(t, conformance.Read(t, b, "/")[0], values{"/app/a": "1", "/apple": "2", "/app/dir": "", "/odd ?#%/é": "\x00\xff"})
 
 	largest := values{"/big": strings.Repeat("x", 512<<10)}
 	_, err := c.Client.KV().Put(&api.KVPair{Key: "big", Value: []byte(largest["/big"])}, nil)
 	must(t, err)
-	wantKeys(t, read(t, b, "/big")[0], largest)
+	conformance.WantKeys(t, conformance.Read(t, b, "/big")[0], largest)
 }
 
 func TestAncestor(t *testing.T) {
@@ -140,9 +140,9 @@ func TestLargeAncestorIsSplit(t *testing.T) {
 	b := open(t, Config{Nodes: []string{c.Addr}, Log: slog.New(slog.NewTextHandler(&log, nil))})
 	b.ancestorLimit = 10000
 	for range 2 {
-		readings := read(t, b, "/app", "/long")
-		wantKeys(t, readings[0], values{"/app/a": "1"})
-		wantKeys(t, readings[1], long)
+		readings := conformance.Read(t, b, "/app", "/long")
+		conformance.WantKeys(t, readings[0], values{"/app/a": "1"})
+		conformance.WantKeys(t, readings[1], long)
 	}
 	if n := strings.Count(log.String(), "read apart"); n != 1 {
 		t.Errorf("got %d warnings, want one:\n%s", n, &log)

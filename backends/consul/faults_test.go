@@ -65,9 +65,9 @@ func TestSilentConnection(t *testing.T) {
 	proxy := testserver.NewProxy(t, start(t).Addr)
 	b := open(t, at(proxy.Addr))
 	b.silence = 3 * time.Second
-	wantWatchToEnd(t, b, proxy.BlackHole, proxy.Addr, "no answer", "-node")
+	conformance.WantWatchToEnd(t, b, proxy.BlackHole, proxy.Addr, "no answer", "-node")
 	b.silence = 100 * time.Millisecond
-	wantError(t, readError(t, b), proxy.Addr, "no answer", "-node")
+	conformance.WantError(t, conformance.ReadError(t, b), proxy.Addr, "no answer", "-node")
 }
 
 func TestWrongPlace(t *testing.T) {
@@ -92,14 +92,14 @@ func TestWrongPlace(t *testing.T) {
 		web(502, "s3cret"):          "502 Bad Gateway",
 		web(http.StatusFound, "[]"): "302 Found",
 	} {
-		wantError(t, readError(t, open(t, at(node))), "consul at ", node, cause, "-node")
+		conformance.WantError(t, conformance.ReadError(t, open(t, at(node))), "consul at ", node, cause, "-node")
 	}
-	wantError(t, readError(t, open(t, Config{Nodes: []string{c.Addr}, Datacenter: "dc2"})), c.Addr, `"dc2"`, "-datacenter")
-	wantKeys(t, read(t, open(t, Config{Nodes: []string{c.Addr}, Datacenter: "dc1"}), "/app")[0], values{"/app/a": "1"})
+	conformance.WantError(t, conformance.ReadError(t, open(t, Config{Nodes: []string{c.Addr}, Datacenter: "dc2"})), c.Addr, `"dc2"`, "-datacenter")
+	conformance.WantKeys(t, conformance.Read(t, open(t, Config{Nodes: []string{c.Addr}, Datacenter: "dc1"}), "/app")[0], values{"/app/a": "1"})
 }
 
 func TestNoLeader(t *testing.T) {
 	t.Parallel()
 	c := testserver.StartConsul(t, testserver.ConsulOptions{Leaderless: true})
-	wantError(t, readError(t, open(t, at(c.Addr))), c.Addr, "no leader")
+	conformance.WantError(t, conformance.ReadError(t, open(t, at(c.Addr))), c.Addr, "no leader")
 }

@@ -49,11 +49,11 @@ type timings struct {
 
 type backend struct {
 	timings
-	nodes              []node
-	files              tlsfiles.Files
+	nodes    []node
+	files    tlsfiles.Files
 	username string
 	password credential.Source
-	log                *slog.Logger
+	log      *slog.Logger
 
 	// preferred is the index of the node to try first.
 	preferred atomic.Int64
@@ -87,7 +87,9 @@ func New(c Config) (backends.Backend, error) {
 	return b, nil
 }
 
-func (c Config) hasLogin() bool { return c.Username != "" && (c.Password != "" || c.PasswordFile != "") }
+func (c Config) hasLogin() bool {
+	return c.Username != "" && (c.Password != "" || c.PasswordFile != "")
+}
 
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
 	r, err := b.reach(ctx, prefixes)

@@ -19,6 +19,7 @@ func TestNodeForms(t *testing.T) {
 		"db":                     "tcp db:6379 0 false :",
 		" db:7000/3 ":            "tcp db:7000 3 false :",
 		"[::1]:7000":             "tcp [::1]:7000 0 false :",
+		":7000":                  "tcp 127.0.0.1:7000 0 false :",
 		"redis://db/":            "tcp db:6379 0 false :",
 		"rediss://u:p%40@db:1/2": "tcp db:1 2 true u:p@",
 		"redis://:p@db?db=4":     "tcp db:6379 4 false :p",
@@ -41,7 +42,7 @@ func TestNodeForms(t *testing.T) {
 func TestBadSettings(t *testing.T) {
 	for _, text := range []string{
 		"", "http://db", "db:port", "db:99999", "db:1/x", "db:1/-1", "a:1,b:2", "unix://",
-		"redis://:" + secret + "/x@db", "redis://:" + secret + "#@db", "redis://db?password=" + secret,
+		"redis://:" + secret + "/x@db", "redis://:" + secret + "#@db", "redis://db?password=" + secret, "redis://:" + secret,
 	} {
 		_, err := New(at(text))
 		wantError(t, err, "-node", "Redis")

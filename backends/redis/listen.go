@@ -100,7 +100,15 @@ func (s *session) newListener(ctx context.Context, sv *server) (*listener, error
 // subscribe waits for the confirmation. One is enough: the server takes all the channels in one step.
 func (l *listener) subscribe(ctx context.Context, send func(context.Context, ...string) error, channels ...string) error {
 	defer l.interruptible(ctx)()
-	err := send(ctx, channels...)
+	// Without PING, a subscription could not be told from a dead one.
+	_, err := l.server.do(ctx, "PING")
+	if refused(err) {
+		l.close()
+		return errUnheard
+	}
+	if err == nil {
+		err = send(ctx, channels...)
+	}
 	if err == nil {
 		_, err = l.sub.Receive(ctx)
 	}

@@ -58,7 +58,7 @@ func (c Config) parseNodes() ([]node, error) {
 		var err error
 		if nodes[i], err = parseNode(strings.TrimSpace(text), port, c.CAFile != "" || c.CertFile != ""); err != nil {
 			shown := strconv.Quote(text)
-			if strings.ContainsAny(text, "@?=") { // it may hold a password
+			if strings.ContainsAny(text, "@?=") || strings.Contains(text, "://") { // it may hold a password
 				shown = fmt.Sprintf("number %d", i+1)
 			}
 			return nil, fmt.Errorf("cannot use -node %s for Redis: %w", shown, err)
@@ -71,6 +71,9 @@ func parseNode(text, port string, certificates bool) (node, error) {
 	if !strings.Contains(text, "://") {
 		if isSocket(text) {
 			return socketNode(text), nil
+		}
+		if strings.HasPrefix(text, ":") {
+			text = "127.0.0.1" + text
 		}
 		if text = "redis://" + text; certificates {
 			text = "rediss" + strings.TrimPrefix(text, "redis")

@@ -159,6 +159,14 @@ func TestWatchFaults(t *testing.T) {
 	})
 }
 
+func TestAUserWithoutPingIsPolled(t *testing.T) {
+	r := start(t)
+	f := follow(t, open(t, as(r, "+@read +subscribe +client +info ~* &*")), "/app")
+	f.Await(values{})
+	r.Do("SET", "/app/a", "1")
+	f.Await(values{"/app/a": "1"})
+}
+
 func TestChangesNeedNoScan(t *testing.T) {
 	r := start(t)
 	f := follow(t, open(t, at(r.Addr)), "/app")

@@ -1,23 +1,25 @@
 package secretsmanager
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/confd/confd/internal/textfile"
 	"github.com/confd/confd/memkv"
 )
 
 // expand returns a secret as it is and, if it is a JSON object, each value in it too.
 func expand(key, text string) []memkv.Pair {
 	pairs := []memkv.Pair{{Key: key, Value: text}}
-	decoder := json.NewDecoder(strings.NewReader(text))
+	data, err := textfile.Decode([]byte(text)) // it may have been uploaded from a file
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber() // numbers stay as typed
 	var fields map[string]any
-	if !json.Valid([]byte(text)) || decoder.Decode(&fields) != nil {
+	if err != nil || !json.Valid(data) || decoder.Decode(&fields) != nil {
 		return pairs
 	}
 	return flatten(pairs, key, fields)

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/secretsmanager"
@@ -30,6 +31,8 @@ type backend struct {
 	conn     *awsconn.Conn
 	list     awsconn.Method[sdk.ListSecretsInput, sdk.ListSecretsOutput, sdk.Options]
 	getValue awsconn.Method[sdk.GetSecretValueInput, sdk.GetSecretValueOutput, sdk.Options]
+
+	hasListed atomic.Bool
 }
 
 // New returns the backend. It does not call the store.
@@ -39,7 +42,7 @@ func New(c Config) (backends.Backend, error) {
 		return nil, err
 	}
 	client := sdk.NewFromConfig(conn.Config)
-	return &backend{conn, client.ListSecrets, client.GetSecretValue}, nil
+	return &backend{conn: conn, list: client.ListSecrets, getValue: client.GetSecretValue}, nil
 }
 
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
@@ -70,15 +73,27 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 		state.Pairs = append(state.Pairs, results[name].Pairs...)
 	}
 	for _, prefix := range prefixes {
-		if listErr != nil && len(results[prefix].Pairs)+len(results[prefix[1:]].Pairs) == 0 {
+		exact := []awsconn.Result{results[prefix], results[prefix[1:]]}
+		// A right to list that is lost must not look like the loss of the secrets below.
+		if listErr != nil && (b.hasListed.Load() || len(exact[0].Pairs)+len(exact[1].Pairs) == 0) {
 			state.Failed[prefix] = listErr
 		}
-		// AWS also denies a name that does not exist, so a refused guess proves nothing.
+		// AWS also denies a name that does not exist, so that refusal of a guess proves nothing.
+		for _, guess := range exact {
+			if guess.Refused != nil && !strings.HasPrefix(awsconn.Code(guess.Refused), "AccessDenied") {
+				state.Failed[prefix] = guess.Refused
+			}
+		}
 		for _, name := range names {
 			if results[name].Refused != nil && concerns(name, prefix) {
 				state.Failed[prefix] = results[name].Refused
 			}
 		}
+	}
+	if listErr == nil {
+		b.hasListed.Store(true)
+	} else if len(state.Failed) == 0 {
+		b.conn.WarnOnce("Secrets Manager denies ListSecrets, so only the secrets that keys name in full are read")
 	}
 	return b.conn.Checked(state), nil
 }

@@ -146,8 +146,8 @@ func TestLogins(t *testing.T) {
 
 	// The relay stands in for what this server cannot do alone.
 	for body, c := range map[string]Config{
-		`/v1/auth/github/login {"token":"s3cret"}`:                {AuthType: "github", Token: "s3cret"},
-		`/v1/auth/app-id/login {"app_id":"A","user_id":"s3cret"}`: {AuthType: "app-id", AppID: "A", UserID: "s3cret"},
+		`/v1/auth/github/login {"token":"s3cret-of-github"}`:                          {AuthType: "github", Token: "s3cret-of-github"},
+		`/v1/auth/app-id/login {"app_id":"s3cret-of-app","user_id":"s3cret-of-user"}`: {AuthType: "app-id", AppID: "s3cret-of-app", UserID: "s3cret-of-user"},
 	} {
 		t.Run(c.AuthType+" in a namespace", func(t *testing.T) {
 			c.Nodes = newRelay(t, v, func(w http.ResponseWriter, r *http.Request) bool {
@@ -166,6 +166,7 @@ func TestLogins(t *testing.T) {
 				return true
 			}).nodes
 			wantOutage(t, open(t, c), "cannot accept", "-path")
+			wantOutage(t, open(t, Config{Nodes: c.Nodes, AuthType: "github", Token: "a"}), "refused: HTTP 400;")
 			c.Namespace = "team"
 			wantKeys(t, open(t, c), "/app", app)
 		})

@@ -132,8 +132,12 @@ func (m method) explain(err error, fields map[string]any) error {
 	}
 	text := err.Error()
 	for name, value := range fields {
-		if name != "role" {
-			text = strings.ReplaceAll(text, fmt.Sprint(value), "…")
+		switch secret := fmt.Sprint(value); {
+		case name == "role" || !strings.Contains(text, secret) || strings.HasSuffix(text, "invalid username or password"):
+		case len(secret) < 12: // it may match Vault's own words, where a blank would give it away
+			text = fmt.Sprintf("HTTP %d", refused(err))
+		default:
+			text = strings.ReplaceAll(text, secret, "…")
 		}
 	}
 	return errors.New("the login at " + m.path + " was refused: " + text + "; check " + m.flags + ", and the mount in -path")

@@ -189,6 +189,18 @@ func TestPolicies(t *testing.T) {
 	wantFailed(t, narrowed, "/app/dir", "cannot list")
 	wantFailed(t, narrowed, "/app/dir", "cannot list")
 
+	everything := with("app/* read list", "secret/* read list")
+	keys(t, everything, "/")
+	policy(v, "p", "app/* read list")
+	wantFailed(t, everything, "/", "the mount /secret is gone")
+	wantFailed(t, everything, "/", "the mount /secret is gone")
+
+	emptied := with("app/dir/sub/* read list")
+	wantKeys(t, emptied, "/app/dir/sub", b)
+	v.Delete("/app/dir/sub/b")
+	wantKeys(t, emptied, "/app/dir/sub", values{})
+	wantKeys(t, emptied, "/app/dir/sub", values{})
+
 	bare := newToken(v, object{"policies": []string{policy(v, "p", "app/dir/a read")}, "no_default_policy": true})
 	wantKeys(t, open(t, Config{Nodes: []string{v.URL}, Token: bare}), "/app/dir/a", a)
 }

@@ -17,7 +17,11 @@ import (
 )
 
 // holding says whether a prefix is a secret, a folder, both or neither.
-type holding struct{ secret, folder bool }
+type holding struct {
+	secret, folder bool
+	// mounts are those that it has spanned.
+	mounts []string
+}
 
 // walk collects what one prefix fetches.
 type walk struct {
@@ -30,6 +34,17 @@ type walk struct {
 }
 
 func (w *walk) run(ctx context.Context, trees []tree) error {
+	var mounts []string
+	for _, t := range trees {
+		mounts = append(mounts, t.base)
+	}
+	// Vault just leaves a mount out of its list when the token loses the right to it.
+	for _, had := range w.found.mounts {
+		if !slices.Contains(mounts, had) {
+			return fmt.Errorf("the mount %s is gone, or the token has lost the right to it; restart confd if that is meant", had)
+		}
+	}
+	w.found.mounts = mounts
 	for _, t := range trees {
 		keys, err := w.start(ctx, t)
 		for err == nil && len(keys) > 0 {
@@ -53,7 +68,8 @@ func (w *walk) start(ctx context.Context, t tree) ([]string, error) {
 		return nil, nil
 	}
 	keys, listErr := w.list(ctx, t, t.root)
-	now := holding{secret: secret != nil, folder: len(keys) > 0}
+	// A folder whose last secret has been deleted is still a folder.
+	now := holding{secret != nil, len(keys) > 0 || w.found.folder && secret == nil && listErr == nil, w.found.mounts}
 	if now.folder && !w.found.secret && t.closed(readErr) {
 		readErr = nil
 	}

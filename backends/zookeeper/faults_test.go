@@ -38,7 +38,7 @@ func TestSessionExpiry(t *testing.T) {
 	f := conformance.Follow(t, b, scope("/app"))
 	f.Await(values{"/app/a": "1"})
 
-	wantWatchToEnd(t, b, proxy.BlackHole, proxy.Addr, "does not answer", "-node")
+	conformance.WantWatchToEnd(t, b, proxy.BlackHole, proxy.Addr, "does not answer", "-node")
 	// No close gets through, so only expiry ends a session. The test's own stays.
 	z.Await(func() error {
 		if strings.Count(z.Ask("cons"), "sid=") != 1 {
@@ -91,11 +91,11 @@ func TestWrongPlace(t *testing.T) {
 		stranger(t, ""): "quorum",
 		stranger(t, "HTTP/1.1 400 Bad Request\n"): "does not speak",
 	} {
-		wantError(t, readError(t, open(t, at(node))), "zookeeper at "+node, cause, "-node")
+		conformance.WantError(t, conformance.ReadError(t, open(t, at(node))), "zookeeper at "+node, cause, "-node")
 	}
 	silent := testserver.NewProxy(t, dead)
 	silent.BlackHole()
 	b := open(t, at(dead, silent.Addr))
 	b.silence = time.Second
-	wantError(t, readError(t, b), dead+": connection refused", silent.Addr+": it does not answer")
+	conformance.WantError(t, conformance.ReadError(t, b), dead+": connection refused", silent.Addr+": it does not answer")
 }

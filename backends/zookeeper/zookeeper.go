@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -36,6 +37,7 @@ type backend struct {
 	username string
 	password credential.Source
 	log      *slog.Logger
+	missing  sync.Map // of the roots that were warned of
 	// silence is how long a server may say nothing.
 	silence time.Duration
 	// settleFor is how long to go on reading a changing tree in the hope of one whole moment.

@@ -33,18 +33,18 @@ func TestLeaves(t *testing.T) {
 	z := start(t)
 	z.PutAll(values{"/app": "inner", "/apple": "2"})
 	b := open(t, at(z.Addr))
-	r := read(t, b, "/app", "/app/*", "/app/", "/*", "/bad\x01")
+	r := conformance.Read(t, b, "/app", "/app/*", "/app/", "/*", "/bad\x01")
 	for i := range 3 {
-		wantKeys(t, r[i], values{"/app/a": "1"})
+		conformance.WantKeys(t, r[i], values{"/app/a": "1"})
 	}
 	if got, _ := r[3].Keys.Get("/apple"); got != "2" {
 		t.Errorf("/* shows /apple as %q, with error %v", got, r[3].Err)
 	}
-	wantError(t, r[4].Err, "not a valid path")
+	conformance.WantError(t, r[4].Err, "not a valid path")
 
 	large := values{"/large": strings.Repeat("x", 1000<<10)}
 	z.PutAll(large)
-	wantKeys(t, read(t, b, "/large")[0], large)
+	conformance.WantKeys(t, conformance.Read(t, b, "/large")[0], large)
 
 	f := conformance.Follow(t, b, scope("/app"), scope("/not/yet/here"))
 	f.Await(values{"/app/a": "1"}, values{})
@@ -81,18 +81,18 @@ func TestDigest(t *testing.T) {
 	setACL("/vault/deep", private)
 	anyone := open(t, at(z.Addr))
 
-	r := read(t, anyone, "/app", "/vault", "/vault/deep/key")
-	wantKeys(t, r[0], values{"/app/a": "1"})
-	wantError(t, r[1].Err, z.Addr, "permission denied for /vault/deep", "-username")
-	wantKeys(t, r[2], secret)
+	r := conformance.Read(t, anyone, "/app", "/vault", "/vault/deep/key")
+	conformance.WantKeys(t, r[0], values{"/app/a": "1"})
+	conformance.WantError(t, r[1].Err, z.Addr, "permission denied for /vault/deep", "-username")
+	conformance.WantKeys(t, r[2], secret)
 
 	file := write(t, filepath.Join(t.TempDir(), "password"), "s3cret-no\n")
 	b := open(t, Config{Nodes: []string{z.Addr}, Username: "confd", PasswordFile: file})
-	wantError(t, read(t, b, "/vault")[0].Err, z.Addr, "permission denied", "-password")
+	conformance.WantError(t, conformance.Read(t, b, "/vault")[0].Err, z.Addr, "permission denied", "-password")
 	write(t, file, "s3cret\r\n")
-	wantKeys(t, read(t, b, "/vault")[0], secret)
+	conformance.WantKeys(t, conformance.Read(t, b, "/vault")[0], secret)
 
-	wantWatchToEnd(t, anyone, func() {
+	conformance.WantWatchToEnd(t, anyone, func() {
 		_, err := z.Client.Create("/app/new", []byte("2"), 0, private)
 		must(t, err)
 	}, "permission denied for /app/new")
@@ -128,6 +128,6 @@ func TestSettings(t *testing.T) {
 		"-password-file":   {Username: "me", PasswordFile: filepath.Join(t.TempDir(), "missing")},
 	} {
 		_, err := New(c)
-		wantError(t, err, want)
+		conformance.WantError(t, err, want)
 	}
 }

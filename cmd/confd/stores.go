@@ -41,6 +41,9 @@ func openBackend(ctx context.Context, s settings.Settings, log *slog.Logger) (ba
 	if s.Nodes, err = s.ResolveNodes(ctx, net.DefaultResolver); err != nil {
 		return nil, err
 	}
+	if len(s.Nodes) > 0 && slices.Contains([]string{"ssm", "dynamodb", "secretsmanager"}, s.Backend) {
+		log.Warn("-node is ignored by the " + s.Backend + " backend; for another endpoint, set AWS_ENDPOINT_URL")
+	}
 	return open(ctx, s, log)
 }
 

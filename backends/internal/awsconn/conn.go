@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -44,6 +45,7 @@ type Conn struct {
 	transport *http.Transport
 	timeout   time.Duration
 	warned    sync.Map
+	host      atomic.Value // of the last request
 }
 
 // Open reads the SDK's standard settings. Region, unless empty, beats theirs.
@@ -74,7 +76,7 @@ func Open(service, region string, log *slog.Logger) (*Conn, error) {
 	}
 	// This transport has the certificates of AWS_CA_BUNDLE.
 	c.transport = c.Config.HTTPClient.(*awshttp.BuildableClient).GetTransport()
-	c.Config.HTTPClient = checked{c.transport}
+	c.Config.HTTPClient = checked{c}
 	return c, nil
 }
 
@@ -95,12 +97,13 @@ var errNotAWS = errors.New("the answer is not from AWS")
 
 // checked refuses an answer that is not of AWS's protocol. The SDK would read an
 // empty 200 from any web server as an empty store.
-type checked struct{ transport http.RoundTripper }
+type checked struct{ *Conn }
 
 func (c checked) Do(req *http.Request) (*http.Response, error) {
+	c.host.Store(req.URL.Host)
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", req.URL.Host, err)
+		return nil, fmt.Errorf("%s: %w", cmp.Or(req.URL.Host, "the endpoint"), err)
 	}
 	if resp.Header.Get("X-Amzn-Requestid") == "" && !strings.Contains(resp.Header.Get("Content-Type"), "x-amz-json") {
 		resp.Body.Close()
@@ -118,7 +121,9 @@ func Call[In, Out, Options any](ctx context.Context, c *Conn, method Method[In, 
 		ctx, cancel := context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 		out, err := method(ctx, in)
-		if _, throttled := retry.DefaultThrottleErrorCodes[Code(err)]; err != nil && !throttled {
+		if _, throttled := retry.DefaultThrottleErrorCodes[Code(err)]; throttled {
+			c.WarnOnce(c.service + " is throttling confd, which slows down and tries again; raise -interval or the quota")
+		} else if err != nil {
 			return nil, backoff.Permanent(err)
 		}
 		return out, err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
@@ -43,7 +42,7 @@ func Denied(err error) bool {
 }
 
 func (c *Conn) explain(err error) error {
-	cause, fix := err.Error(), "check -region and AWS_ENDPOINT_URL"
+	cause, fix := err.Error(), "check -region, and that AWS_ENDPOINT_URL, if set, is a whole URL such as http://HOST:PORT"
 	api, answered := errors.AsType[smithy.APIError](err)
 	if answered {
 		cause = strings.TrimRight(api.ErrorCode()+": "+api.ErrorMessage(), ": .")
@@ -57,7 +56,7 @@ func (c *Conn) explain(err error) error {
 			cause += " (" + api.ErrorCode() + ")"
 		}
 	case errors.Is(err, context.DeadlineExceeded):
-		cause = fmt.Sprintf("no answer from %s within %s", cmp.Or(aws.ToString(c.Config.BaseEndpoint), "its endpoint"), c.timeout)
+		cause = fmt.Sprintf("no answer from %s within %s", cmp.Or[any](c.host.Load(), "its endpoint"), c.timeout)
 	case strings.Contains(cause, "x509:"):
 		fix = "check AWS_CA_BUNDLE and AWS_ENDPOINT_URL"
 	case Denied(err):

@@ -127,7 +127,7 @@ func testDynamoDB(t *testing.T, moto *testserver.Moto, f *front) {
 }
 
 func testSecretsManager(t *testing.T, moto *testserver.Moto, f *front) {
-	const db = `{"host": "h", "port": 5432, "id": 12345678901234567890, "tls": {"on": true}, "to": ["a"], "none": null, "user": "field"}`
+	const db = "\ufeff" + `{"host": "h", "port": 5432, "id": 12345678901234567890, "tls": {"on": true}, "to": ["a"], "none": null, "user": "field"}`
 	for name, text := range (values{"app/db": db, "/app/db/user": "secret", "app/cut": `{"a": 1} x`, "apple": "1", "app/going": "1"}) {
 		moto.Call("secretsmanager", "CreateSecret", map[string]any{"Name": name, "SecretString": text})
 	}
@@ -146,5 +146,15 @@ func testSecretsManager(t *testing.T, moto *testserver.Moto, f *front) {
 		}
 		return ""
 	})
-	wantRead(t, b, map[string]values{"/apple": {"/apple": "1"}, "/app": nil})
+	wantRead(t, open(t, "secretsmanager"), map[string]values{"/apple": {"/apple": "1"}, "/app": nil})
+	wantRead(t, b, map[string]values{"/app/db": nil}) // it has seen that there is more below
+
+	// A secret that the list lacks so far exists if it fails to decrypt.
+	f.set(func(operation, _ string) string {
+		if operation == "GetSecretValue" {
+			return "DecryptionFailure"
+		}
+		return ""
+	})
+	wantRead(t, b, map[string]values{"/fresh": nil})
 }
