@@ -110,10 +110,13 @@ func TestBackgroundChildOutlivesConfd(t *testing.T) {
 
 func TestNextRunRemovesAKilledRunsFile(t *testing.T) {
 	t.Parallel()
-	s := oneResource(t, `check_cmd = "echo began >log; until [ -e go ]; do sleep 0.02; done"`)
+	s := oneResource(t, `check_cmd = "echo began >log; until [ -e go ]; do sleep 0.02; done; echo ended >log"`)
 	killed := s.start(fileStore("-watch")...)
 	s.await("log", "began\n")
-	defer s.write("go", "")
+	defer func() { // the command outlives the killed run, but must not outlive the test
+		s.write("go", "")
+		s.await("log", "ended\n")
+	}()
 
 	// While its owner lives, the file is left alone.
 	s.once(0, fileStore("-sync-only")...)
