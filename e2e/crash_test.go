@@ -3,7 +3,6 @@ package e2e
 import (
 	"bufio"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -16,7 +15,7 @@ import (
 func crashSite(t *testing.T) *site {
 	s := newSite(t, map[string]string{"templates/t": `{{$v := getv "/"}}{{range seq 1 2000}}{{$v}} {{end}}`})
 	command := func(key, line string) string {
-		return fmt.Sprintf("%s_cmd = '%s; [ \"$DIE_IN\" != %[1]s ] || kill -9 $PPID; exit $status'\n", key, line)
+		return fmt.Sprintf("%s_cmd = '%s; [ \"$DIE_IN\" != %[1]s ] || { echo kill now >&3; sleep 0.1; }; exit $status'\n", key, line)
 	}
 	reload := func(service, files string) string {
 		return command("reload", fmt.Sprintf("(cd out && cat %s) >%s; status=0; echo >>reloads", files, service))
@@ -34,8 +33,8 @@ func crashSite(t *testing.T) *site {
 	return s
 }
 
-// crash runs confd and kills it, after a delay from when it first finds work or from within
-// one of its commands. It returns how long confd worked, once its commands have ended too.
+// crash runs confd and kills it, after a delay from when it first finds work or when one of
+// its commands says so. It returns how long confd worked, once its commands have ended too.
 func (s *site) crash(mode, dieIn string, delay time.Duration) time.Duration {
 	cmd := s.command(fileStore(mode)...)
 	cmd.Env = append(cmd.Env[:len(cmd.Env):len(cmd.Env)], "DIE_IN="+dieIn)
@@ -46,12 +45,17 @@ func (s *site) crash(mode, dieIn string, delay time.Duration) time.Duration {
 	cmd.Stderr, cmd.ExtraFiles = w, []*os.File{w}
 	must(s.t, cmd.Start())
 	w.Close()
-	for log := bufio.NewScanner(r); log.Scan() && !strings.Contains(log.Text(), "out of sync"); {
+	log := bufio.NewScanner(r)
+	for log.Scan() && !strings.Contains(log.Text(), "out of sync") {
 		continue
 	}
 	began := time.Now()
 	defer time.AfterFunc(delay, func() { _ = cmd.Process.Kill() }).Stop()
-	_, _ = io.Copy(io.Discard, r)
+	for log.Scan() {
+		if log.Text() == "kill now" {
+			_ = cmd.Process.Kill()
+		}
+	}
 	_ = cmd.Wait()
 	return time.Since(began)
 }
