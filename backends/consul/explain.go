@@ -9,12 +9,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/hashicorp/consul/api"
 
 	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/backends/internal/unreached"
 )
 
 var (
@@ -73,15 +73,12 @@ func explainNetwork(err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
 		return errors.New("the server does not speak TLS; check -node, -scheme and CONSUL_HTTP_SSL")
 	}
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return errors.New("its name does not resolve; check -node")
+	if cause := unreached.Explain("Consul", err); cause != nil {
+		return cause
 	}
 	op, network := errors.AsType[*net.OpError](err)
 	if network && op.Op == "dial" {
-		if call, ok := errors.AsType[*os.SyscallError](err); ok {
-			err = call.Err
-		}
-		return fmt.Errorf("%w; check -node, and that Consul is running", err)
+		return errors.New("the connection timed out; check -node and the network")
 	}
 	if network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the connection was lost; if it always is, check -node, -scheme and -client-cert")

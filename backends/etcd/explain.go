@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -15,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/backends/internal/unreached"
 )
 
 var (
@@ -94,17 +94,11 @@ func (b *backend) explainNetwork(n node, err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return lasting{errors.New("the server does not speak TLS; give -node an http:// address")}
 	}
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return errors.New("its name does not resolve; check -node")
+	if cause := unreached.Explain("etcd", err); cause != nil {
+		return cause
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		return fmt.Errorf("no answer for %s; check -node and the network, and that etcd is running and has a leader", b.silence)
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		if call, ok := errors.AsType[*os.SyscallError](err); ok {
-			err = call.Err
-		}
-		return fmt.Errorf("%w; check -node, and that etcd is running", err)
 	}
 	if n.tls {
 		return errors.New("the server closed the connection without an answer; if it has no TLS give -node an http:// address, or else check -client-cert")

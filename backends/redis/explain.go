@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"strings"
 
 	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/backends/internal/unreached"
 )
 
 var (
@@ -99,20 +99,14 @@ func explainNetwork(n node, err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return errors.New("the server does not speak TLS; give -node a redis:// address and no certificates")
 	}
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return errors.New("its name does not resolve; check -node")
+	if cause := unreached.Explain("Redis", err); cause != nil {
+		return cause
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		if n.tls { // a Redis without TLS waits for the end of the line
 			return fmt.Errorf("%w with TLS on this port", errSilent)
 		}
 		return errSilent
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		if call, ok := errors.AsType[*os.SyscallError](err); ok {
-			err = call.Err
-		}
-		return fmt.Errorf("%w; check -node, and that Redis is running", err)
 	}
 	switch {
 	case !isClosed(err) && !n.tls:

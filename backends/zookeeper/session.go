@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/confd/confd/backends/internal/hedge"
+	"github.com/confd/confd/backends/internal/unreached"
 )
 
 var (
@@ -148,13 +148,10 @@ func (s *session) blame(err error) error {
 }
 
 func (s *session) explain(err error) error {
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return errors.New("its name does not resolve; check -node")
+	if cause := unreached.Explain("ZooKeeper", err); cause != nil {
+		return cause
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		if call, ok := errors.AsType[*os.SyscallError](err); ok && op.Op == "dial" {
-			return fmt.Errorf("%w; check -node, and that ZooKeeper is running", call.Err)
-		}
+	if _, ok := errors.AsType[*net.OpError](err); ok {
 		return errLost
 	}
 	switch {
