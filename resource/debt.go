@@ -25,7 +25,6 @@ type debt struct {
 	dueAt     time.Time
 	retries   int
 	backoff   backoff.BackOff
-	err       error
 	// doubted has the units that were rolled back while the service took no files at all.
 	doubted []*unit
 }
@@ -126,7 +125,6 @@ func (d *debt) settle(err error) {
 		subject = fmt.Sprintf("%s and %d more", files[0], len(files)-1)
 	}
 	level, next := slog.LevelError, ""
-	d.err = err
 	switch {
 	case err == nil:
 		d.group.env.Log.Info("Reloaded for " + subject)
@@ -166,7 +164,7 @@ func (d *debt) clear() {
 // rolledBack reloads the old files. If even they fail, the new ones were perhaps not
 // at fault, and get one more chance when the service takes a reload again.
 func (d *debt) rolledBack(changes []*change) {
-	if d.pay(true); d.err != nil {
+	if d.pay(true); len(d.owed) > 0 {
 		for _, c := range changes {
 			d.doubted = append(d.doubted, c.unit)
 		}

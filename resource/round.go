@@ -107,8 +107,8 @@ func (g *group) collect(ctx context.Context, started map[*unit]bool) (changes []
 			delete(started, c.unit)
 			changes = append(changes, c)
 		case <-time.After(patience):
-			for u := range started {
-				if slices.ContainsFunc(changes, func(c *change) bool { return len(c.files) > 0 }) {
+			if slices.ContainsFunc(changes, func(c *change) bool { return len(c.files) > 0 }) {
+				for u := range started {
 					g.env.Log.Warn(fmt.Sprintf("%s is slow to render or check, so its group goes on without it", u.dests()))
 				}
 			}

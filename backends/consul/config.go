@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/consul/api"
 
 	"github.com/confd/confd/backends/internal/credential"
+	"github.com/confd/confd/backends/internal/nodelist"
 	"github.com/confd/confd/backends/internal/tlsfiles"
 )
 
@@ -134,9 +135,9 @@ func boolVariable(name string, unset bool) (bool, error) {
 }
 
 func (b *backend) configureNodes(given []string, wantTLS bool) error {
-	source, texts := "-node", split(strings.Join(given, ","))
+	source, texts := "-node", nodelist.Split(given...)
 	if len(texts) == 0 {
-		source, texts = api.HTTPAddrEnvName, split(os.Getenv(api.HTTPAddrEnvName))
+		source, texts = api.HTTPAddrEnvName, nodelist.Split(os.Getenv(api.HTTPAddrEnvName))
 	}
 	if len(texts) == 0 {
 		texts = []string{"127.0.0.1"}
@@ -158,10 +159,6 @@ func (b *backend) configureNodes(given []string, wantTLS bool) error {
 		}
 	}
 	return nil
-}
-
-func split(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 // parseNode lets wantTLS beat http://, as Consul's own tools do.

@@ -10,7 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/confd/confd/backends/internal/nodelist"
 )
 
 const defaultPort = "2379"
@@ -27,12 +28,11 @@ func (c Config) parseNodes() ([]node, error) {
 		return nil, fmt.Errorf("-scheme is %q; use http or https", c.Scheme)
 	}
 	wantTLS := scheme == "https" || c.CAFile != "" || c.CertFile != ""
-	list := strings.Join(c.Nodes, ",")
 	// Checked before splitting, and not quoted, so that no part of a password is shown.
 	if slices.ContainsFunc(c.Nodes, func(n string) bool { return strings.Contains(n, "@") && !strings.HasPrefix(n, "unix") }) {
 		return nil, errors.New("a -node holds a user name or password; move them to -basic-auth -username and -password")
 	}
-	texts := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	texts := nodelist.Split(c.Nodes...)
 	if len(texts) == 0 {
 		texts = []string{"127.0.0.1"}
 	}

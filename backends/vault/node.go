@@ -13,9 +13,10 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/hashicorp/vault/api"
+
+	"github.com/confd/confd/backends/internal/nodelist"
 )
 
 const (
@@ -35,10 +36,10 @@ func parseNodes(c Config, log *slog.Logger) ([]string, error) {
 		os.Getenv(api.EnvVaultCACertBytes), os.Getenv(api.EnvVaultClientCert)) != "" {
 		scheme = "https"
 	}
-	source, texts := "-node", splitNodes(strings.Join(c.Nodes, ","))
+	source, texts := "-node", nodelist.Split(c.Nodes...)
 	for _, name := range []string{api.EnvVaultAgentAddr, api.EnvVaultAddress} {
 		if len(texts) == 0 {
-			source, texts = name, splitNodes(os.Getenv(name))
+			source, texts = name, nodelist.Split(os.Getenv(name))
 		}
 	}
 	if len(texts) == 0 {
@@ -60,10 +61,6 @@ func parseNodes(c Config, log *slog.Logger) ([]string, error) {
 		nodes = append(nodes, node)
 	}
 	return nodes, nil
-}
-
-func splitNodes(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 func parseNode(text, scheme string) (string, bool) {

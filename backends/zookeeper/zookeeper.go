@@ -14,10 +14,10 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/credential"
+	"github.com/confd/confd/backends/internal/nodelist"
 	"github.com/confd/confd/memkv"
 )
 
@@ -70,7 +70,7 @@ func parseNodes(list string) ([]string, error) {
 		return nil, errors.New("a -node holds a user name or password; move them to -username and -password")
 	}
 	var nodes []string
-	for _, text := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+	for _, text := range nodelist.Split(list) {
 		bad := fmt.Errorf("-node %q is not an address of ZooKeeper; write HOST:PORT, and give any path to -prefix", text)
 		u, err := url.Parse("//" + text)
 		if err != nil || u.Host != strings.TrimSuffix(text, "/") {
