@@ -40,7 +40,7 @@ func (c Config) parseNodes() ([]node, error) {
 	for _, text := range texts {
 		n, ok := parseNode(text, wantTLS)
 		if !ok {
-			return nil, fmt.Errorf("-node %q is not an address; write HOST:PORT, http://HOST:PORT or https://HOST:PORT", text)
+			return nil, fmt.Errorf("-node %q is not an address; write HOST:PORT, http://HOST:PORT or https://HOST:PORT", nodelist.Shown(text))
 		}
 		if slices.Contains(nodes, n) {
 			continue

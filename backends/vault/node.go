@@ -53,7 +53,7 @@ func parseNodes(c Config, log *slog.Logger) ([]string, error) {
 	for _, text := range texts {
 		node, ok := parseNode(text, scheme)
 		if !ok {
-			return nil, fmt.Errorf("%s %q is not an address; write HOST:PORT, http://HOST:PORT or https://HOST:PORT", source, text)
+			return nil, fmt.Errorf("%s %q is not an address; write HOST:PORT, http://HOST:PORT or https://HOST:PORT", source, nodelist.Shown(text))
 		}
 		if strings.HasPrefix(node, "http:") && (tlsFlags || c.Insecure) {
 			log.Warn(fmt.Sprintf("Traffic to Vault at %s is not encrypted although TLS flags are set; for TLS, give -node an https:// address", node))

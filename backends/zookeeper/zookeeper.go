@@ -71,7 +71,7 @@ func parseNodes(list string) ([]string, error) {
 	}
 	var nodes []string
 	for _, text := range nodelist.Split(list) {
-		bad := fmt.Errorf("-node %q is not an address of ZooKeeper; write HOST:PORT, and give any path to -prefix", text)
+		bad := fmt.Errorf("-node %q is not an address of ZooKeeper; write HOST:PORT, and give any path to -prefix", nodelist.Shown(text))
 		u, err := url.Parse("//" + text)
 		if err != nil || u.Host != strings.TrimSuffix(text, "/") {
 			return nil, bad

@@ -10,3 +10,11 @@ import (
 func Split(lists ...string) []string {
 	return strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
+
+// Shown returns an address for a message, without its query, which may hold a token.
+func Shown(address string) string {
+	if before, _, found := strings.Cut(address, "?"); found {
+		return before + "?…"
+	}
+	return address
+}
