@@ -32,7 +32,9 @@ func key(service, endpoint int) string {
 }
 
 func newData(b *testing.B, store string, services, endpoints int) *data {
-	ours(b)
+	if *paths["confd"] == "" {
+		b.Skip("run it with make bench")
+	}
 	d := &data{b: b, store: store, services: services, endpoints: endpoints, values: map[string]string{}}
 	for s := range services {
 		for e := range endpoints {

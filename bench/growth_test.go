@@ -26,7 +26,7 @@ func BenchmarkGrowth(b *testing.B) {
 		for _, services := range []int{c.services, 10 * c.services} {
 			name := fmt.Sprint(services*c.per, " ", c.what)
 			b.Run(name, func(b *testing.B) {
-				d, p := newData(b, "etcd", services, c.endpoints), ours(b)
+				d, p := newData(b, "etcd", services, c.endpoints), install(b, "confd")
 				rows := [3]*row{newRow(name+", -onetime", "ms"), newRow(name+", resident", "MB"), newRow(name+", one change", "ms")}
 				for i, r := range rows {
 					r.base, bases[i] = bases[i], r
@@ -57,7 +57,7 @@ func BenchmarkIdle(b *testing.B) {
 		cpu   time.Duration
 	}
 	var subjects []*subject
-	p := ours(b)
+	p := install(b, "confd")
 	for _, store := range []string{"etcd", "consul"} {
 		d := newData(b, store, 1000, 10)
 		j, proxy := d.mesh(), testserver.NewProxy(b, d.addr)
@@ -80,7 +80,7 @@ func BenchmarkIdle(b *testing.B) {
 
 // BenchmarkLeaderLoss kills the leader of three, and times a write that follows until 100 daemons have it.
 func BenchmarkLeaderLoss(b *testing.B) {
-	d, p := newData(b, "", 100, 10), ours(b)
+	d, p := newData(b, "", 100, 10), install(b, "confd")
 	members := testserver.StartEtcdCluster(b, 3, testserver.EtcdOptions{})
 	d.store = "etcd"
 	d.onEtcd(members)

@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -106,24 +107,29 @@ func printTable() {
 // inTurns gives the programs that can read the store a turn each, n times over, so that
 // a slow moment of the machine falls on all alike.
 func inTurns(b *testing.B, store string, n int, turn func(program)) {
-	if *paths["confd"] == "" {
-		b.Skip("run it with make bench")
-	}
-	for range n {
+	programs := map[string]program{}
+	for i := range n {
 		for _, name := range order {
 			if *paths[name] != "" && (name != "minimal" || store == "env") && (name != "consul-template" || store == "consul") {
-				turn(program{name, *paths[name]})
+				if i%turnsPerCopy == 0 {
+					programs[name] = install(b, name)
+				}
+				turn(programs[name])
 			}
 		}
 	}
 }
 
-// ours returns the full build.
-func ours(b *testing.B) program {
-	if *paths["confd"] == "" {
-		b.Skip("run it with make bench")
-	}
-	return program{"confd", *paths["confd"]}
+const turnsPerCopy = 5
+
+// install copies a program. How a binary came into the page cache changes its start by a
+// tenth, so all come the same way, and more than once.
+func install(b *testing.B, name string) program {
+	binary, err := os.ReadFile(*paths[name])
+	must(b, err)
+	p := program{name, filepath.Join(b.TempDir(), name)}
+	must(b, os.WriteFile(p.path, binary, 0o755))
+	return p
 }
 
 func must(b *testing.B, err error) {
