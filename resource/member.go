@@ -23,7 +23,9 @@ type member struct {
 	content []byte
 	// preview is what Noop last left undone.
 	preview *preview.File
-	warned  map[string]bool
+	// early is what a lookahead has staged for it.
+	early  *staging
+	warned map[string]bool
 }
 
 // missingKeys is the failure of required_keys.
@@ -57,32 +59,57 @@ func (m *member) requiredHint(keys memkv.Snapshot, pattern string) string {
 	return "the file stays as it is until one does"
 }
 
-// stage writes content beside dest. It returns nil if dest needs no change.
-func (m *member) stage() (*stage.File, error) {
+// staging is how content compares with dest, and the file that was written beside it, if any.
+type staging struct {
+	dest stage.Dest
+	want stage.Attrs
+	file *stage.File
+	err  error
+}
+
+func (m *member) write() *staging {
 	dest, err := stage.Compare(m.destPath, m.content)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", m.at("dest"), err)
+		return &staging{err: fmt.Errorf("%s: %w", m.at("dest"), err)}
 	}
-	want := m.attrs(dest, m.warnOnce)
-	inSync := dest.Same && dest.Attrs == want
-
-	var f *stage.File
-	if m.env.KeepStageFile || !inSync && !m.env.Noop {
-		if f, err = stage.Write(m.destPath, m.content, want, m.warnOnce); err != nil {
-			return nil, fmt.Errorf("%s: cannot stage the new file: %w", m.at("dest"), err)
+	s := &staging{dest: dest, want: m.attrs(dest, m.warnOnce)}
+	if m.env.KeepStageFile || !s.inSync() && !m.env.Noop {
+		if s.file, err = stage.Write(m.destPath, m.content, s.want, m.warnOnce); err != nil {
+			s.err = fmt.Errorf("%s: cannot stage the new file: %w", m.at("dest"), err)
 		}
+	}
+	return s
+}
+
+func (s *staging) inSync() bool {
+	if s.file != nil {
 		// An owner or mode that cannot be had is no reason to reload again and again.
-		inSync = dest.Same && dest.Attrs == f.Attrs
+		return s.dest.Same && s.dest.Attrs == s.file.Attrs
+	}
+	return s.dest.Same && s.dest.Attrs == s.want
+}
+
+// stage writes content beside dest. It returns nil if dest needs no change.
+func (m *member) stage() (*stage.File, error) {
+	s := m.early
+	if m.early = nil; s == nil {
+		s = m.write()
+	}
+	if s.err != nil {
+		return nil, s.err
+	}
+	f := s.file
+	if f != nil {
 		m.keep(f)
 	}
-	if inSync {
+	if s.inSync() {
 		m.env.Log.Debug(fmt.Sprintf("Target config %s in sync", m.dest))
 	} else {
 		m.env.Log.Info(fmt.Sprintf("Target config %s out of sync", m.dest))
 		if !m.env.Noop {
 			return f, nil
 		}
-		m.leaveUndone(preview.File{New: m.content, OldAttrs: dest.Attrs, NewAttrs: want, Created: !dest.Exists})
+		m.leaveUndone(preview.File{New: m.content, OldAttrs: s.dest.Attrs, NewAttrs: s.want, Created: !s.dest.Exists})
 	}
 	if f != nil {
 		f.Discard()

@@ -28,9 +28,6 @@ type pass struct {
 	// cached says that the store is down and the cache stands in, so that nothing is read again.
 	cached bool
 	ahead  lookahead
-	// syncing is the early syncs of the queue, of which the first synced changes are part.
-	syncing sync.WaitGroup
-	synced  int
 }
 
 // Once applies every resource once, in file-name order, with a shared reload after its
@@ -69,11 +66,12 @@ func (r *Runner) once(ctx context.Context, unstarted bool) error {
 		return err
 	}
 	p.units, p.fresh = units, len(units)
-	p.ahead.render(ctx, p.feed)
+	p.ahead.prepare(ctx, p.feed)
 	for _, u := range units {
 		if ctx.Err() == nil {
 			p.apply(ctx, u)
 		}
+		p.ahead.pass(u)
 	}
 	p.ahead.running.Wait()
 	p.end(ctx)
@@ -112,7 +110,6 @@ func (p *pass) apply(ctx context.Context, u *unit) {
 	}
 	if u.cleared(r) {
 		p.queue = append(p.queue, r.admit(p.prepare(ctx, u, r))...)
-		p.syncEarly()
 	}
 	if u.fan != nil && slices.ContainsFunc(u.fan.children, func(c *unit) bool { return c.wave > u.wave }) {
 		p.flush(ctx)
@@ -212,7 +209,6 @@ func (p *pass) end(ctx context.Context) {
 	for _, g := range groups {
 		p.finish(ctx, g)
 	}
-	p.syncing.Wait()
 	for _, c := range p.queue {
 		c.discard()
 	}

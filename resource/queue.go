@@ -2,6 +2,7 @@ package resource
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -32,8 +33,16 @@ func (p *pass) feeds(files []*stage.File) bool {
 
 // queuedTemplate reports whether m's template may be a queued file, by any path.
 func (p *pass) queuedTemplate(m *member) bool {
-	resolved, _ := filepath.EvalSymlinks(m.templatePath())
-	return p.queued(filepath.Base(m.src)) || p.queued(filepath.Base(resolved))
+	return p.queued(filepath.Base(m.src)) || p.queued(m.templateFile())
+}
+
+// templateFile returns the base name of the file that m's template is, or leads to.
+func (m *member) templateFile() string {
+	file := m.templatePath()
+	if _, err := os.Readlink(file); err == nil {
+		file, _ = filepath.EvalSymlinks(file)
+	}
+	return filepath.Base(file)
 }
 
 func (p *pass) queued(name string) bool {
@@ -49,22 +58,10 @@ func filesOf(changes []*change) (files []*stage.File) {
 	return files
 }
 
-// syncEarly has the disk work on the queue while the rest is prepared.
-func (p *pass) syncEarly() {
-	const batch = 16
-	if len(p.queue)-p.synced >= batch {
-		files := filesOf(p.queue[p.synced:])
-		p.synced = len(p.queue)
-		p.syncing.Go(func() { stage.Sync(files) })
-	}
-}
-
 // flush swaps the queued files in, in order.
 func (p *pass) flush(ctx context.Context) {
-	stage.Sync(filesOf(p.queue[p.synced:]))
-	p.syncing.Wait()
-	p.synced = 0
 	files := filesOf(p.queue)
+	stage.Sync(files)
 	if p.feeds(files) {
 		p.fresh = 0
 	}

@@ -89,7 +89,9 @@ func (r *rollout) install(changes []*change) {
 	}
 	// What else must be on disk before a swap is written meanwhile.
 	var syncing sync.WaitGroup
-	syncing.Go(func() { stage.Sync(files) })
+	if !r.env.once { // which has synced its whole queue
+		syncing.Go(func() { stage.Sync(files) })
+	}
 	unrecorded := recordFiles(changes)
 	journalErr := r.batch.Add(reversible)
 	errs := make([]error, len(changes))

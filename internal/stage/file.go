@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -101,6 +102,7 @@ func (f *File) fill(w *os.File, content []byte, want Attrs) error {
 	if _, err := w.Write(content); err != nil {
 		return err
 	}
+	startWriteOut(w)
 	if err := chown(w, want); err != nil {
 		f.warn(ownerError(f.Dest, want, err))
 	}
@@ -126,16 +128,14 @@ func (f *File) work(kind string) string { return stem(f.Dest) + kind + f.id }
 
 // Sync writes the files to disk, side by side, so that Install need not.
 func Sync(files []*File) {
-	if len(files) == 1 {
+	if files = slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return f.synced }); len(files) == 1 {
 		_ = files[0].sync()
 		return
 	}
 	var syncs errgroup.Group
 	syncs.SetLimit(parallelSyncs)
 	for _, f := range files {
-		if !f.synced {
-			syncs.Go(f.sync)
-		}
+		syncs.Go(f.sync)
 	}
 	_ = syncs.Wait() // each file keeps its error for Install
 }

@@ -12,13 +12,13 @@ import (
 // move renames src to dest. A dest that is a mount point is written in place.
 func move(src, dest string, warn func(error)) error {
 	err := os.Rename(src, dest)
-	if errors.Is(err, syscall.EBUSY) {
-		err = overwrite(src, dest, warn)
-	}
-	if err != nil {
+	if !errors.Is(err, syscall.EBUSY) {
 		return err
 	}
-	return remove(src) // a rename between two links to one file leaves both
+	if err := overwrite(src, dest, warn); err != nil {
+		return err
+	}
+	return remove(src)
 }
 
 // overwrite copies src into dest. It claims any extra space first, so that a full
@@ -94,7 +94,10 @@ func copyFile(src, name, dest string) error {
 func putBack(dest, id string, existed bool, warn func(error)) error {
 	var err error
 	if existed {
-		err = move(stem(dest)+kindBackup+id, dest, warn)
+		backup := stem(dest) + kindBackup + id
+		if err = move(backup, dest, warn); err == nil {
+			err = remove(backup) // a rename between two links to one file leaves both
+		}
 	} else {
 		err = remove(dest)
 	}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package stage
+
+import "os"
+
+func startWriteOut(*os.File) {}

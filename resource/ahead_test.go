@@ -1,0 +1,60 @@
+package resource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func (r *rig) addMany(n int) (names []string) {
+	for i := range n {
+		names = append(names, fmt.Sprintf("r%04d", i))
+		r.add(names[i])
+	}
+	return names
+}
+
+func TestOnetimeStagesAheadButReportsInOrder(t *testing.T) {
+	withRig(t, func(r *rig) {
+		names := r.addMany(2*longestQueue + 10)
+		r.once(true)
+		r.wantFiles(strings.Join(names, "=1 ") + "=1")
+		var logged []string
+		for _, m := range regexp.MustCompile(`(\w+) out of sync`).FindAllStringSubmatch(r.log.String(), -1) {
+			logged = append(logged, m[1])
+		}
+		if !slices.Equal(logged, names) {
+			t.Errorf("logged %v", logged)
+		}
+	})
+}
+
+type onWrite func()
+
+func (do onWrite) Write(p []byte) (int, error) {
+	do()
+	return len(p), nil
+}
+
+func TestAStopLeavesNothingThatWasStagedAhead(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.addMany(longestQueue + 10)
+		ctx, cancel := context.WithCancel(r.t.Context())
+		defer cancel()
+		var staged int
+		r.opts.Log = slog.New(slog.NewTextHandler(onWrite(func() {
+			r.pass(0)
+			staged = len(r.names(true))
+			cancel()
+		}), nil))
+		if err := r.newRunner().Once(ctx); !errors.Is(err, errStopped) || staged != longestQueue {
+			t.Fatalf("Once returned %v, and had staged %d files", err, staged)
+		}
+		r.wantFiles("")
+	})
+}
