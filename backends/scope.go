@@ -2,9 +2,9 @@ package backends
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -59,7 +59,16 @@ func (s Scope) share(src Source) share {
 }
 
 // id is equal for shares that show the same keys of a store.
-func (sh share) id() string { return fmt.Sprintf("%q %q %q", sh.strip, sh.mount, sh.prefixes) }
+func (sh share) id() string { return joinID(sh.strip, sh.mount, joinID(sh.prefixes...)) }
+
+// joinID returns a text that no other parts give.
+func joinID(parts ...string) string {
+	id := make([]byte, 0, 256)
+	for _, part := range parts {
+		id = append(append(strconv.AppendInt(id, int64(len(part)), 10), ':'), part...)
+	}
+	return string(id)
+}
 
 // window returns the names that sh shows in b's store.
 func (sh share) window(b Backend) memkv.Window {

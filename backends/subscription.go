@@ -1,8 +1,7 @@
 package backends
 
 import (
-	"fmt"
-	"strings"
+	"strconv"
 	"time"
 )
 
@@ -56,14 +55,13 @@ func (f *Feed) shares(scope Scope) (sources []Source, shares []share, id string)
 	if len(all) == 0 {
 		all = []Source{f.own}
 	}
-	var ids strings.Builder
 	for i, src := range all {
 		if sh := scope.share(src); len(sh.prefixes) > 0 || i == len(all)-1 && sources == nil {
 			sources, shares = append(sources, src), append(shares, sh)
-			fmt.Fprintf(&ids, "%q %q %q %t %s\n", src.Name, src.ID, src.CacheID, src.Optional, sh.id())
+			id += joinID(src.Name, src.ID, src.CacheID, strconv.FormatBool(src.Optional), sh.id())
 		}
 	}
-	return sources, shares, ids.String()
+	return sources, shares, id
 }
 
 func (f *Feed) entryOf(scope Scope) *entry {

@@ -2,16 +2,17 @@ package settings
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/internal/suggest"
 	"github.com/confd/confd/internal/tomlfile"
 )
@@ -91,7 +92,7 @@ func (l *loader) readSource(header tomlfile.Entry, t *tomlfile.Table) (src Sourc
 
 var (
 	errIgnored = errors.New("\x00")
-	optionName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
+	optionName = lazy.Regexp(`^[a-z][a-z0-9_]*$`)
 )
 
 // readOption takes a key that no store has, which for a plugin is an option of its own.
@@ -100,7 +101,7 @@ func (l *loader) readOption(e tomlfile.Entry, known []setting) error {
 	if slices.ContainsFunc(l.table, func(s setting) bool { return slices.Contains(s.keys(), e.Name()) }) {
 		return e.Errorf("%s is not a setting of a store; move it above the first [table] line of the config file", e.Key)
 	}
-	if slices.Contains(Backends(), l.Backend) || !optionName.MatchString(e.Name()) {
+	if slices.Contains(Backends(), l.Backend) || !optionName().MatchString(e.Name()) {
 		var names []string
 		for _, s := range known {
 			names = append(names, s.keys()...)
@@ -208,10 +209,10 @@ func (l *loader) settled(s Store) Store {
 	return s
 }
 
-// Fingerprint is equal for stores that can share a connection. It holds their credentials.
+// Fingerprint is equal for stores that can share a connection. The order of nodes counts, since it is one of preference.
 func (s Store) Fingerprint() string {
-	s.Backend, s.Nodes = strings.Replace(s.Backend, "etcdv3", "etcd", 1), slices.Sorted(slices.Values(s.Nodes))
-	return fmt.Sprintf("%#v", s)
+	s.Backend = strings.Replace(s.Backend, "etcdv3", "etcd", 1)
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", s)))
 }
 
 // Environ returns the environment of a plugin: base, with the store's settings and options

@@ -27,6 +27,9 @@ func TestCredentialsReachOnlyTheServerOfAList(t *testing.T) {
 	if alone := sources(t, "-backend", "etcdv3", "-node", "n", "-password", "hunter2", "-region", "r"); alone[0].Fingerprint() != all[1].Fingerprint() {
 		t.Error("equal stores do not share a connection")
 	}
+	if ab, ba := sources(t, "-node", "a", "-node", "b")[0], sources(t, "-node", "b", "-node", "a")[0]; ab.Fingerprint() == ba.Fingerprint() || ab.Identity() != ba.Identity() {
+		t.Error("a new order of nodes must give a new connection, and keep the cache")
+	}
 	if other := sources(t, "-node", "n", "-password", "other", "-region", "r")[0]; other.Fingerprint() == all[1].Fingerprint() || other.Identity() != all[1].Identity() {
 		t.Error("a new password must give a new connection, and keep the cache")
 	}
