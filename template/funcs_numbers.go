@@ -2,7 +2,7 @@ package template
 
 import text "text/template"
 
-func numberFuncs() text.FuncMap {
+func (*Template) numberFuncs() text.FuncMap {
 	return text.FuncMap{
 		"add": func(a, b int) int { return a + b },
 		"sub": func(a, b int) int { return a - b },

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	slashed "path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/internal/textfile"
 )
 
@@ -38,7 +38,7 @@ type entry struct {
 // maxKeyBytes stops a small file, deeply nested under long names, from filling memory.
 const maxKeyBytes = 4 * maxFileSize
 
-var opensObject = regexp.MustCompile(`(?m)^\s*\{`)
+var opensObject = lazy.Regexp(`(?m)^\s*\{`)
 
 func parse(path string, data []byte, verbatim bool) (*document, error) {
 	d := &document{path: path, verbatim: verbatim}
@@ -59,7 +59,7 @@ func parse(path string, data []byte, verbatim bool) (*document, error) {
 	err = d.readYAML(text)
 	// People also keep YAML in files named .json, which the original confd reads.
 	if extension == ".json" && !d.blank {
-		if err != nil && opensObject.Match(text) {
+		if err != nil && opensObject().Match(text) {
 			return nil, d.explainJSON(text)
 		}
 		d.warning = fmt.Sprintf("Reading a .json file as YAML: %v", d.explainJSON(text))

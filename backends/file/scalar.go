@@ -4,11 +4,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/confd/confd/internal/lazy"
 )
 
 // scalar is what a value reads as.
@@ -22,8 +23,8 @@ type scalar struct {
 const keepAsTyped = "; put it in quotes, or use -file-verbatim, to keep it as typed"
 
 var (
-	decimal = regexp.MustCompile(`^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$`)
-	curly   = regexp.MustCompile(`^[“‘„].*[”’“]$`)
+	decimal = lazy.Regexp(`^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$`)
+	curly   = lazy.Regexp(`^[“‘„].*[”’“]$`)
 )
 
 // resolve reads a scalar node as the original confd does, which is by YAML 1.1, unless it is to stay verbatim.
@@ -44,7 +45,7 @@ func (d *document) resolve(n *yaml.Node) (scalar, error) {
 		s.hint = "is read as a boolean, which changes its text" + keepAsTyped
 	case !s.absent && s.value != n.Value:
 		s.hint = "is read as a number, which changes its text" + keepAsTyped
-	case curly.MatchString(n.Value):
+	case curly().MatchString(n.Value):
 		s.hint = `is in curly quotes, which become part of the value; use straight ones (")`
 	}
 	return s, nil
@@ -74,7 +75,7 @@ func resolvePlain(text string) (tag string, s scalar) {
 			return "!!int", s
 		}
 	}
-	if text[0] == '.' || decimal.MatchString(digits) {
+	if text[0] == '.' || decimal().MatchString(digits) {
 		if f, err := strconv.ParseFloat(digits, 64); err == nil {
 			return "!!float", scalar{value: formatFloat(f)}
 		}

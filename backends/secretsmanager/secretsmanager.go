@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/awsconn"
+	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/memkv"
 )
 
@@ -56,7 +56,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 	// The list can lag by minutes, or be denied, so a prefix that it lacks may yet name a secret.
 	var guessed []string
 	for _, prefix := range prefixes {
-		if secretName.MatchString(prefix[1:]) && !slices.ContainsFunc(names, func(name string) bool { return concerns(name, prefix) }) {
+		if secretName().MatchString(prefix[1:]) && !slices.ContainsFunc(names, func(name string) bool { return concerns(name, prefix) }) {
 			guessed = append(guessed, prefix, prefix[1:])
 		}
 	}
@@ -99,7 +99,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 }
 
 // secretName is what AWS allows in a name and in a filter on names, but for a leading "!".
-var secretName = regexp.MustCompile(`^[\w/+=.@-][\w/+=.@!-]*$`)
+var secretName = lazy.Regexp(`^[\w/+=.@-][\w/+=.@!-]*$`)
 
 func key(name string) string { return path.Join("/", name) }
 
@@ -131,7 +131,7 @@ func filter(prefixes []string) []types.Filter {
 	var values []string
 	for _, prefix := range prefixes {
 		top, _, _ := strings.Cut(prefix[1:], "/")
-		if !secretName.MatchString(top) {
+		if !secretName().MatchString(top) {
 			return nil
 		}
 		values = append(values, top, "/"+top)

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/confd/confd/internal/child"
+	_ "github.com/confd/confd/internal/headstart" // for its init
 	"github.com/confd/confd/internal/heap"
 	"github.com/confd/confd/internal/logging"
 	"github.com/confd/confd/internal/settings"
@@ -116,8 +117,7 @@ func (a *app) dispatch() (int, error) {
 
 // once applies the resources, and then becomes the program if there is one.
 func (a *app) once() (int, error) {
-	ctx, stop := stopOnSignal(a.log, nil)
-	defer stop()
+	ctx, stop := stopOnSignal(a.log, nil) // stop is slow, and needless before an exit
 	e, err := a.newEngine(ctx, resource.Options{})
 	if err != nil {
 		return 0, err

@@ -5,19 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/internal/yamlerror"
 )
 
 // yaml12 is a directive that the parser refuses, though it reads the syntax.
-var yaml12 = regexp.MustCompile(`(?m)^(%YAML[ \t]+1\.)2`)
+var yaml12 = lazy.Regexp(`(?m)^(%YAML[ \t]+1\.)2`)
 
 func checkYAML(text []byte) error {
-	text = yaml12.ReplaceAll(text, []byte("${1}1"))
+	text = yaml12().ReplaceAll(text, []byte("${1}1"))
 	// Nodes leave aliases unexpanded, and take any tag.
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node

@@ -5,8 +5,8 @@ package heap
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"time"
 )
 
@@ -31,11 +31,11 @@ func Settle(ctx context.Context) {
 		return
 	}
 	debug.SetGCPercent(100)
-	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	var stats runtime.MemStats
 	var atRelease, atTick uint64
 	for ticks := time.Tick(tick); ; {
-		metrics.Read(allocated)
-		now := allocated[0].Value.Uint64()
+		runtime.ReadMemStats(&stats)
+		now := stats.TotalAlloc
 		if now-atRelease > burst && now-atTick < quiet {
 			debug.FreeOSMemory()
 			atRelease = now

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/confd/confd/internal/lazy"
 )
 
 // lookupTimeout keeps a dead name server from hanging the start.
@@ -44,7 +45,7 @@ func (s Store) Identity() string {
 	}
 	nodes = slices.Clone(nodes)
 	for i, node := range nodes {
-		nodes[i] = userinfo.ReplaceAllString(node, "$1")
+		nodes[i] = userinfo().ReplaceAllString(node, "$1")
 	}
 	slices.Sort(nodes)
 	var options []string
@@ -59,7 +60,7 @@ func (s Store) Identity() string {
 	}, slices.Concat(nodes, s.Files, s.ambient, options)...))
 }
 
-var userinfo = regexp.MustCompile(`(^|://)[^/]*@`)
+var userinfo = lazy.Regexp(`(^|://)[^/]*@`)
 
 // ambient lists the variables through which a store's own library learns where the data is.
 func ambient(backend string) []string {

@@ -5,12 +5,13 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-	"regexp"
 	"sort"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/confd/confd/internal/lazy"
 )
 
 // yamlSlips turns the library's messages, some of which quote the input, into a
@@ -39,8 +40,8 @@ var yamlSlips = []struct{ message, advice string }{
 const tabAdvice = "the line is indented with a tab; use spaces"
 
 var (
-	yamlLine     = regexp.MustCompile(`^yaml: line (\d+):`)
-	noBreakSpace = regexp.MustCompile(`^[ -]*\x{a0}|^[^:#]*:\x{a0}`)
+	yamlLine     = lazy.Regexp(`^yaml: line (\d+):`)
+	noBreakSpace = lazy.Regexp(`^[ -]*\x{a0}|^[^:#]*:\x{a0}`)
 )
 
 // Explain returns the line, and "cause; fix", for the error that the parser gave on text.
@@ -59,7 +60,7 @@ func Explain(text []byte, err error) (line int, advice string) {
 	}
 	// The parser takes a no-break space for text, and may stumble only on the next line.
 	for n := min(line, len(lines)); n >= max(line-1, 1); n-- {
-		if noBreakSpace.Match(lines[n-1]) {
+		if noBreakSpace().Match(lines[n-1]) {
 			return n, "the line holds a no-break space; retype it with plain spaces"
 		}
 	}
@@ -73,7 +74,7 @@ func faultyLine(text []byte, err error) int {
 	const largest = 1 << 20
 	if len(text) > largest {
 		line := 0
-		if m := yamlLine.FindStringSubmatch(err.Error()); m != nil {
+		if m := yamlLine().FindStringSubmatch(err.Error()); m != nil {
 			line, _ = strconv.Atoi(m[1])
 		}
 		return cmp.Or(line, 1)

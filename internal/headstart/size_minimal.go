@@ -1,0 +1,5 @@
+//go:build linux && minimal
+
+package headstart
+
+const startHeap = 1 << 20
