@@ -95,13 +95,15 @@ func (s *session) list(ctx context.Context, g *group, token string, index uint64
 		q.limit = s.ancestorLimit
 	}
 	var l listing
-	pairs := make([]memkv.Pair, 0, g.keys.Len())
+	keys, name := newReviser(g.keys), []byte("/")
+	defer keys.stop()
 	q.pair = func(key, value []byte) {
 		const overhead = 100 // the JSON around each pair
 		l.size += len(key) + len(value) + overhead
 		l.top = addTop(l.top, g.root, key)
-		if name := "/" + string(key); slices.ContainsFunc(g.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-			pairs = append(pairs, memkv.Pair{Key: name, Value: string(value)})
+		name = append(name[:1], key...)
+		if slices.ContainsFunc(g.prefixes, func(p string) bool { return len(name) >= len(p) && string(name[:len(p)]) == p }) {
+			keys.add(name, value)
 		}
 	}
 	meta, err := s.call(ctx, q, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
@@ -116,7 +118,7 @@ func (s *session) list(ctx context.Context, g *group, token string, index uint64
 	if err != nil {
 		return listing{}, err
 	}
-	l.keys, l.index, l.filtered = memkv.New(pairs), meta.LastIndex, meta.ResultsFilteredByACLs
+	l.keys, l.index, l.filtered = keys.snapshot(), meta.LastIndex, meta.ResultsFilteredByACLs
 	return l, nil
 }
 

@@ -1,0 +1,62 @@
+package consul
+
+import (
+	"iter"
+
+	"github.com/confd/confd/memkv"
+)
+
+// reviser turns the last snapshot into that of a new listing. It walks the two side by side, and
+// so copies only what has changed. A listing out of key order costs more, but gives the same.
+type reviser struct {
+	last    memkv.Snapshot
+	changes []memkv.Change
+
+	next        func() (string, string, bool)
+	stop        func()
+	name, value string // the first of last that has yet to be passed, if more
+	more        bool
+}
+
+// newReviser returns one whose stop must be called.
+func newReviser(last memkv.Snapshot) *reviser {
+	r := &reviser{last: last}
+	r.next, r.stop = iter.Pull2(last.Prefixed(""))
+	r.advance()
+	return r
+}
+
+func (r *reviser) advance() { r.name, r.value, r.more = r.next() }
+
+func (r *reviser) drop() {
+	r.changes = append(r.changes, memkv.Change{Key: r.name, Deleted: true})
+	r.advance()
+}
+
+// add takes the next pair of the listing, and keeps none of its bytes.
+func (r *reviser) add(name, value []byte) {
+	for r.more && r.name < string(name) {
+		r.drop()
+	}
+	known := r.more && r.name == string(name)
+	if !known || r.value != string(value) {
+		r.changes = append(r.changes, memkv.Change{Key: string(name), Value: string(value)})
+	}
+	if known {
+		r.advance()
+	}
+}
+
+func (r *reviser) snapshot() memkv.Snapshot {
+	for r.more {
+		r.drop()
+	}
+	if r.last.Len() > 0 {
+		return r.last.Apply(r.changes...)
+	}
+	pairs := make([]memkv.Pair, len(r.changes))
+	for i, c := range r.changes {
+		pairs[i] = memkv.Pair{Key: c.Key, Value: c.Value}
+	}
+	return memkv.New(pairs)
+}
