@@ -1,6 +1,7 @@
 // Package backends is the contract between confd and a key-value store, and the
-// feed that keeps a copy of a store in memory. A backend speaks one protocol and
-// does nothing else: retries, resyncs and polling belong to the [Feed].
+// feed that keeps a copy of a store in memory. A backend speaks one protocol.
+// Within one call it may try other nodes, repeat a request or poll what it cannot
+// watch. Calling again, after a failure and at each interval, belongs to the [Feed].
 package backends
 
 import (
@@ -19,8 +20,8 @@ import (
 type Backend interface {
 	// Read returns everything that the prefixes fetch, or an error: never a part,
 	// and never an empty state in place of a failure. It sets its own deadlines,
-	// so that a dead store fails within 10 seconds. An error names the store's
-	// address, the cause and, where there is one, the flag to change.
+	// so that a dead store fails within 10 seconds, or 15 if it is a plugin. An error
+	// names the store's address, the cause and, where there is one, the flag to change.
 	Read(ctx context.Context, prefixes []string) (State, error)
 	// Close releases connections. No other call is running, and none follows.
 	Close() error

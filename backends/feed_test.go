@@ -169,3 +169,21 @@ func TestAStateThatExpiresIsReadAgainInTime(t *testing.T) {
 		}
 	})
 }
+
+func TestAnIntervalOfZeroOrLessMeansTenMinutes(t *testing.T) {
+	for _, watch := range []bool{false, true} {
+		for _, interval := range []time.Duration{0, -time.Second} {
+			synctest.Test(t, func(t *testing.T) {
+				// The delay lets fake time pass even if the feed does not pause.
+				b := &scripted{delay: time.Second}
+				follow(t, b, watch, interval, "/a")
+				pass(9 * time.Minute)
+				early := len(b.reads)
+				pass(2 * time.Minute)
+				if early != 1 || len(b.reads) != 2 {
+					t.Errorf("interval %s, watch %t: %d reads in 9 minutes and %d in 11, want 1 and 2", interval, watch, early, len(b.reads))
+				}
+			})
+		}
+	}
+}

@@ -34,7 +34,7 @@ func testPasswords(t *testing.T, o options) {
 	e.AddUser(user, password)
 	e.GrantPrefix(user, "/app")
 	wantState(t, read(t, b, "/app"), values{"/app/a": "1"})
-	wantRefusal(t, at(e.Addr), "requires a login", "-basic-auth")
+	wantRefusal(t, at(e.Addr), "requires a login; give -username and -password")
 	wantRefusal(t, Config{Nodes: []string{e.Addr}, Username: user, Password: "s3cret-typo"}, "wrong user name or password", "-password")
 
 	fromFile := Config{Nodes: []string{e.Addr}, Username: user, PasswordFile: filepath.Join(t.TempDir(), "password")}

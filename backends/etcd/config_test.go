@@ -48,7 +48,7 @@ func TestBadConfig(t *testing.T) {
 		{at("http://"), `-node "http://"`},
 		{at("http:"), `-node "http:"`},
 		{at("redis://a:1"), `-node "redis://a:1"`},
-		{at("http://me:s3cret,x@a:1"), "-password"},
+		{at("http://me:s3cret,x@a:1"), "move them to -username and -password"},
 		{Config{Scheme: "htps"}, "-scheme"},
 		{Config{CAFile: "missing.pem"}, "-client-ca-keys"},
 		{withLogin(Config{Nodes: []string{"https://a:1", "http://b:2"}, CAFile: ca}), "http://b:2 would get the password in the clear"},

@@ -36,7 +36,7 @@ func (s *session) explain(err error) error {
 	case errors.Is(err, rpctypes.ErrAuthFailed):
 		return lasting{errors.New("wrong user name or password; check -username and -password")}
 	case needsLogin(err) && s.username == "":
-		return lasting{errors.New("it requires a login; give -basic-auth, -username and -password")}
+		return lasting{errors.New("it requires a login; give -username and -password")}
 	case errors.Is(err, rpctypes.ErrNoLeader):
 		return errors.New("it has no leader; check that most of the cluster's members are up and can reach each other")
 	case errors.Is(err, rpctypes.ErrCompacted):

@@ -30,7 +30,7 @@ func (c Config) parseNodes() ([]node, error) {
 	wantTLS := scheme == "https" || c.CAFile != "" || c.CertFile != ""
 	// Checked before splitting, and not quoted, so that no part of a password is shown.
 	if slices.ContainsFunc(c.Nodes, func(n string) bool { return strings.Contains(n, "@") && !strings.HasPrefix(n, "unix") }) {
-		return nil, errors.New("a -node holds a user name or password; move them to -basic-auth -username and -password")
+		return nil, errors.New("a -node holds a user name or password; move them to -username and -password")
 	}
 	texts := nodelist.Split(c.Nodes...)
 	if len(texts) == 0 {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/backends/internal/unreached"
 )
 
 // refusal is Vault's "no" to one request. Any other error means that the server cannot be used.
@@ -95,10 +96,15 @@ func (c *conn) unreachable(err error) error {
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the connection was closed; check -node")
 	}
-	if network, ok := errors.AsType[*net.OpError](err); ok {
-		err = network.Err
-	} else if request, ok := errors.AsType[*url.Error](err); ok {
+	if cause := unreached.Explain("Vault", err); cause != nil {
+		return cause
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
+	}
+	// Through a proxy, one OpError holds another.
+	for network := new(net.OpError); errors.As(err, &network); {
+		err = network.Err
 	}
 	return fmt.Errorf("%w; check -node", err)
 }
