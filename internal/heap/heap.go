@@ -13,6 +13,8 @@ import (
 const (
 	// hurried is the collector's percentage until Settle: no collection in the first 32 MB.
 	hurried = 800
+	// frugal is its percentage afterwards. Go's own 100 keeps 3 MB more for 10,000 keys.
+	frugal = 50
 	// A daemon that has allocated burst bytes gives memory back once it has been quiet for a whole tick.
 	burst, quiet = 2 << 20, 256 << 10
 	tick         = 5 * time.Second
@@ -30,7 +32,7 @@ func Settle(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	debug.SetGCPercent(100)
+	debug.SetGCPercent(frugal)
 	var stats runtime.MemStats
 	var atRelease, atTick uint64
 	for ticks := time.Tick(tick); ; {
