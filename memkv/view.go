@@ -15,8 +15,7 @@ type Span struct {
 	Fallback bool
 }
 
-// Contains reports whether name is in the span.
-func (s Span) Contains(name string) bool {
+func (s Span) contains(name string) bool {
 	return name == s.Text || !s.Exact && strings.HasPrefix(name, s.Text)
 }
 
@@ -42,7 +41,7 @@ func (w Window) on(store Snapshot) Window {
 		}
 		w.Spans, found = append(w.Spans, span), false
 		for name := range store.Prefixed(span.Text) {
-			found = span.Contains(name) // an exact name would come first
+			found = span.contains(name) // an exact name would come first
 			break
 		}
 	}
@@ -50,7 +49,7 @@ func (w Window) on(store Snapshot) Window {
 }
 
 func (w Window) contains(name string) bool {
-	return slices.ContainsFunc(w.Spans, func(s Span) bool { return s.Contains(name) })
+	return slices.ContainsFunc(w.Spans, func(s Span) bool { return s.contains(name) })
 }
 
 // shown returns the key under which the view shows name.

@@ -2,7 +2,6 @@ package resource
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 )
@@ -86,7 +85,7 @@ func (r *Runner) Alive(ctx context.Context) error {
 	case r.pulse.probes <- struct{}{}:
 	case <-*ended:
 	case <-ctx.Done():
-		return errors.New("the main loop does not answer")
+		return ctx.Err()
 	}
 	return nil
 }

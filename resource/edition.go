@@ -101,9 +101,10 @@ func (m *member) includer(e *edition, from sources) func(string) (string, []byte
 		if text, ok := e.partials.Load(name); ok {
 			return file, text.([]byte), nil
 		}
-		m.env.partials.Store(name, nil) // before the read, so that no later edit is missed
+		m.env.partials.LoadOrStore(name, false) // before the read, so that no later edit is missed
 		found := from.get(m.env.templates(), sourceName{name, true})
 		if found.err == nil {
+			m.env.partials.Store(name, true)
 			e.partials.Store(name, found.text)
 		}
 		return file, found.text, found.err

@@ -3,7 +3,6 @@ package resource
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"path"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/confd/confd/internal/keypath"
-	"github.com/confd/confd/internal/made"
 	"github.com/confd/confd/internal/tomlfile"
 	"github.com/confd/confd/memkv"
 	"github.com/confd/confd/template"
@@ -142,21 +140,6 @@ func (f *forEach) nameOf(key string) string {
 
 // openRecord returns the record of the files of s. It is named after the resource and its
 // children's key, so that neither another resource nor another confd's removes them.
-func (e *env) openRecord(s *spec) (*made.Record, error) {
-	return made.Open(s.each.root, fmt.Sprintf("%q %q", s.name, path.Join("/", e.scope(s).Prefix, s.each.folder)))
-}
-
-// dests returns the files of s, as far as they are known without the store.
-func (e *env) dests(s *spec) []string {
-	if s.each == nil || s.err != nil {
-		return []string{s.destPath}
-	}
-	if record, err := e.openRecord(s); err == nil { // the resource reports an error itself
-		return record.Paths()
-	}
-	return nil
-}
-
 // subtree yields key and those under it.
 func subtree(keys memkv.Snapshot, key string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/confd/confd/backends"
@@ -152,4 +153,29 @@ func (u *unit) await(err error, until time.Time) {
 	for _, s := range u.specs {
 		u.env.ledger.awaits(s, err, until)
 	}
+}
+
+// stepError is a failure with the step at which it occurred.
+type stepError struct {
+	error
+	step status.Step
+}
+
+func (e stepError) Unwrap() error { return e.error }
+
+func during(step status.Step, err error) error {
+	if _, known := errors.AsType[stepError](err); err == nil || known {
+		return err
+	}
+	return stepError{err, step}
+}
+
+func stepOf(err error) status.Step {
+	if e, ok := errors.AsType[stepError](err); ok {
+		return e.step
+	}
+	if e, ok := errors.AsType[*commandError](err); ok {
+		return status.Step(strings.TrimSuffix(e.key, "_cmd"))
+	}
+	return status.Write
 }

@@ -2,14 +2,31 @@ package resource
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/confd/confd/internal/made"
 )
+
+func (e *env) openRecord(s *spec) (*made.Record, error) {
+	return made.Open(s.each.root, fmt.Sprintf("%q %q", s.name, path.Join("/", e.scope(s).Prefix, s.each.folder)))
+}
+
+// dests returns the files of s, as far as they are known without the store.
+func (e *env) dests(s *spec) []string {
+	if s.each == nil || s.err != nil {
+		return []string{s.destPath}
+	}
+	if record, err := e.openRecord(s); err == nil { // the resource reports an error itself
+		return record.Paths()
+	}
+	return nil
+}
 
 // recordFiles notes the files that are about to go in, so that even after a crash they are
 // known to be confd's. It returns the resources whose record cannot be written.

@@ -23,14 +23,16 @@ type Options struct {
 	Confdir string
 	// Watch has Run apply a resource when its keys change, and each Interval only repair what
 	// has drifted. Without it, Run reads conf.d and the store and applies every resource at each Interval.
-	Watch    bool
+	Watch bool
+	// Interval is 10 minutes unless it is positive.
 	Interval time.Duration
 	// Settled, if set, reports whether no file of Confdir has been touched since the last
 	// Refresh. While one has, Run keeps the resources and templates that it has.
 	Settled func() bool
 	// Sources are the layers that resources read. Without any they read the feed's own backend.
 	Sources []backends.Source
-	// OwnSource, if set, gives the source for a resource's [backend] table.
+	// OwnSource, if set, gives the source for a resource's [backend] table. Like Preview,
+	// it takes a type that only the confd command can name.
 	OwnSource func(settings.Source) (backends.Source, error)
 	// Prefix, if set, replaces the prefix of every resource.
 	Prefix string
@@ -70,7 +72,7 @@ type Runner struct {
 	pulse  pulse
 	heirs  heirs
 	claims claims
-	// partials has the name of every partial that has been asked for.
+	// partials has the name of every partial that has been asked for, and whether it was ever found.
 	partials sync.Map
 
 	// These are of the last load.

@@ -80,31 +80,6 @@ func firstFailure(sets ...map[string]error) (part string, err error) {
 	return part, err
 }
 
-// stepError is a failure with the step at which it occurred.
-type stepError struct {
-	error
-	step status.Step
-}
-
-func (e stepError) Unwrap() error { return e.error }
-
-func during(step status.Step, err error) error {
-	if _, known := errors.AsType[stepError](err); err == nil || known {
-		return err
-	}
-	return stepError{err, step}
-}
-
-func stepOf(err error) status.Step {
-	if e, ok := errors.AsType[stepError](err); ok {
-		return e.step
-	}
-	if e, ok := errors.AsType[*commandError](err); ok {
-		return status.Step(strings.TrimSuffix(e.key, "_cmd"))
-	}
-	return status.Write
-}
-
 // withoutCommand words err for the status page, which has no password, while a command may hold one.
 func withoutCommand(err error) string {
 	if e, ok := errors.AsType[*commandError](err); ok {

@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,13 +31,7 @@ func Validate(opts Options) (errs, warnings []string) {
 	return distinct(p.errors), distinct(p.warnings)
 }
 
-func distinct(lines []string) []string {
-	set := map[string]bool{}
-	for _, line := range lines {
-		set[line] = true
-	}
-	return slices.Collect(maps.Keys(set))
-}
+func distinct(lines []string) []string { return slices.Compact(slices.Sorted(slices.Values(lines))) }
 
 func (s *spec) lintCommands(p *problems) {
 	if s.check != nil && !s.check.Misspelt() && !s.seesStaged() {
@@ -71,12 +64,4 @@ func (s *spec) lintTemplate(opts *Options, p *problems) {
 	}
 	errs, warnings := template.Check(file, source, opts.Template, template.Input{Roots: roots, Include: includeFrom(opts.templates())})
 	p.errors, p.warnings = append(p.errors, errs...), append(p.warnings, warnings...)
-}
-
-// includeFrom reads partials straight from the folder dir.
-func includeFrom(dir string) func(string) (string, []byte, error) {
-	return func(name string) (string, []byte, error) {
-		text, err := readPartial(dir, name)
-		return filepath.Join(dir, name), text, err
-	}
 }

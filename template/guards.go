@@ -15,13 +15,7 @@ const (
 	compareGuard = "_compare"
 )
 
-// maxNesting bounds lists and maps in each other: printers and encoders recurse, and a stack overflow is fatal.
-const maxNesting = 1000
-
-var (
-	noValue = fault{"the value is missing, and strict mode does not allow <no value>", guardNil + ", or pipe it to default"}
-	tooDeep = fault{"a list or map holds itself, or is nested past the limit of 1,000 levels", "store a deepCopy of it, or nest less"}
-)
+var noValue = fault{"the value is missing, and strict mode does not allow <no value>", guardNil + ", or pipe it to default"}
 
 // addGuards adds them under root, and to used, except where a function's type makes them needless.
 func (t *Template) addGuards(root parse.Node, used text.FuncMap) {
@@ -88,50 +82,4 @@ func (t *Template) printable(value any) (any, error) {
 		return nil, noValue
 	}
 	return value, t.weigh(value)
-}
-
-// weigh refuses values that cannot be written out: those that are endless, and those
-// that hold the same list so many times over that their text would pass the limit.
-func (t *Template) weigh(values ...any) error {
-	s := scale{room: t.maxText()}
-	for _, value := range values {
-		switch {
-		case s.add(reflect.ValueOf(value), 0):
-		case s.room < 0:
-			return tooLarge("the result", t.maxText())
-		default:
-			return tooDeep
-		}
-	}
-	return nil
-}
-
-// scale counts down the bytes left. An item weighs its text and its indent.
-type scale struct{ room int }
-
-func (s *scale) add(v reflect.Value, depth int) bool {
-	if v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	if s.room -= depth; s.room < 0 || depth > maxNesting {
-		return false
-	}
-	ok := true
-	switch v.Kind() {
-	case reflect.String:
-		s.room -= v.Len()
-	case reflect.Slice:
-		for i := 0; ok && i < v.Len(); i++ {
-			ok = s.add(v.Index(i), depth+1)
-		}
-	case reflect.Struct:
-		for i := 0; ok && i < v.NumField(); i++ {
-			ok = s.add(v.Field(i), depth+1)
-		}
-	case reflect.Map:
-		for entry := v.MapRange(); ok && entry.Next(); {
-			ok = s.add(entry.Key(), depth+1) && s.add(entry.Value(), depth+1)
-		}
-	}
-	return ok && s.room >= 0
 }

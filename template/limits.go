@@ -2,6 +2,7 @@ package template
 
 import (
 	"fmt"
+	"reflect"
 	"regexp"
 	"runtime"
 	"strings"
@@ -19,9 +20,14 @@ const (
 	maxDepth = 10_000
 	// maxSteps counts checkpoints, to end the loops in loops that write nothing.
 	maxSteps = 100_000_000
+	// maxNesting bounds lists and maps in each other: printers and encoders recurse, and a stack overflow is fatal.
+	maxNesting = 1000
 )
 
-var tooManyItems = fault{"the list is longer than the limit of 10 million items", "narrow the range"}
+var (
+	tooManyItems = fault{"the list is longer than the limit of 10 million items", "narrow the range"}
+	tooDeep      = fault{"a list or map holds itself, or is nested past the limit of 1,000 levels", "store a deepCopy of it, or nest less"}
+)
 
 // checkNesting refuses blocks so deep that they could overflow the parser's stack, which has no limit of its own.
 func (t *Template) checkNesting() error {
@@ -45,64 +51,6 @@ func (t *Template) checkNesting() error {
 		}
 	}
 	return nil
-}
-
-// checkpoint is a place where a render can be stopped: the start of a loop's body, or
-// either side of a template call or an include. text/template has no hook for that, but it writes
-// even an empty text node, and the address of that node's spare byte tells which it is.
-type checkpoint struct {
-	pos     parse.Pos
-	descent int
-}
-
-func (t *Template) newCheckpoint(pos parse.Pos, descent int) parse.Node {
-	if t.checkpoints == nil {
-		t.checkpoints = map[*byte]checkpoint{}
-	}
-	spare := make([]byte, 1)
-	t.checkpoints[&spare[0]] = checkpoint{pos, descent}
-	return &parse.TextNode{NodeType: parse.NodeText, Pos: pos, Text: spare[:0]}
-}
-
-// addCheckpoints adds them to list, which lies depth blocks deep in its template.
-func (t *Template) addCheckpoints(list *parse.ListNode, depth int) {
-	if list == nil {
-		return
-	}
-	marked := make([]parse.Node, 0, len(list.Nodes))
-	for _, node := range list.Nodes {
-		if b := branch(node); b != nil {
-			t.addCheckpoints(b.List, depth+1)
-			t.addCheckpoints(b.ElseList, depth+1)
-		}
-		if n, ok := node.(*parse.RangeNode); ok {
-			n.List.Nodes = append([]parse.Node{t.newCheckpoint(n.Pos, 0)}, n.List.Nodes...)
-		}
-		pos, calls := callIn(node)
-		switch {
-		case !calls:
-			marked = append(marked, node)
-		case branch(node) != nil: // break and continue would skip a checkpoint after it
-			marked = append(marked, t.newCheckpoint(pos, 0), node)
-		default:
-			marked = append(marked, t.newCheckpoint(pos, depth), node, t.newCheckpoint(pos, -depth))
-		}
-	}
-	list.Nodes = marked
-}
-
-// callIn finds where node, leaving aside its body, first calls a template or includes one.
-func callIn(node parse.Node) (pos parse.Pos, found bool) {
-	if b := branch(node); b != nil {
-		node = b.Pipe
-	}
-	walk(node, func(n parse.Node) {
-		id, ok := n.(*parse.IdentifierNode)
-		if !found && (n.Type() == parse.NodeTemplate || ok && id.Ident == "include") {
-			pos, found = n.Position(), true
-		}
-	})
-	return pos, found
 }
 
 // output collects a render's bytes and enforces its limits.
@@ -162,4 +110,50 @@ func (t *Template) bounded(s string) (string, error) {
 		return "", err
 	}
 	return s, nil
+}
+
+// weigh refuses values that cannot be written out: those that are endless, and those
+// that hold the same list so many times over that their text would pass the limit.
+func (t *Template) weigh(values ...any) error {
+	s := scale{room: t.maxText()}
+	for _, value := range values {
+		switch {
+		case s.add(reflect.ValueOf(value), 0):
+		case s.room < 0:
+			return tooLarge("the result", t.maxText())
+		default:
+			return tooDeep
+		}
+	}
+	return nil
+}
+
+// scale counts down the bytes left. An item weighs its text and its indent.
+type scale struct{ room int }
+
+func (s *scale) add(v reflect.Value, depth int) bool {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if s.room -= depth; s.room < 0 || depth > maxNesting {
+		return false
+	}
+	ok := true
+	switch v.Kind() {
+	case reflect.String:
+		s.room -= v.Len()
+	case reflect.Slice:
+		for i := 0; ok && i < v.Len(); i++ {
+			ok = s.add(v.Index(i), depth+1)
+		}
+	case reflect.Struct:
+		for i := 0; ok && i < v.NumField(); i++ {
+			ok = s.add(v.Field(i), depth+1)
+		}
+	case reflect.Map:
+		for entry := v.MapRange(); ok && entry.Next(); {
+			ok = s.add(entry.Key(), depth+1) && s.add(entry.Value(), depth+1)
+		}
+	}
+	return ok && s.room >= 0
 }

@@ -26,7 +26,7 @@ type Options struct {
 // Input is what one render sees.
 type Input struct {
 	Keys memkv.Snapshot
-	// Roots are the resource's keys, as typed. They serve only the hint on look-ups outside them.
+	// Roots are the resource's keys, as typed. They hide nothing, and serve to explain a look-up outside them.
 	Roots []string
 	// Hint, unless nil, is told of each likely mistake, once in the life of a Template.
 	Hint func(message string)

@@ -22,8 +22,7 @@ func (a *app) quiet() {
 // diff is the command of that name.
 func (a *app) diff() (int, error) {
 	a.quiet()
-	// Stale keys, or a mistyped confdir, must not read as "no change".
-	a.Noop, a.KeepStageFile, a.CacheDir = true, false, ""
+	a.Noop, a.KeepStageFile = true, false
 	ctx, stop := stopOnSignal(a.log, nil)
 	defer stop()
 	var changes atomic.Bool
@@ -35,6 +34,7 @@ func (a *app) diff() (int, error) {
 	if err := e.runner.Once(ctx); err != nil {
 		return 0, err
 	}
+	// A mistyped confdir must not read as "no change".
 	if len(e.runner.Status().Resources) == 0 {
 		return 0, errors.New("there are no resources to compare")
 	}

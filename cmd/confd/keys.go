@@ -36,7 +36,6 @@ func (a *app) keys() (int, error) {
 }
 
 func (a *app) readKeys(ctx context.Context, under string) (backends.Reading, error) {
-	a.CacheDir = ""
 	sources, err := a.sources(a.Settings)
 	if err != nil {
 		return backends.Reading{}, err

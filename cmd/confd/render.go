@@ -13,7 +13,6 @@ import (
 // render is the command of that name.
 func (a *app) render() error {
 	a.quiet()
-	a.CacheDir = ""
 	ctx := context.Background()
 	opts, err := a.options(a.Settings, resource.Options{})
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/confd/confd/backends"
@@ -28,7 +27,7 @@ func (a *app) sources(s settings.Settings) (all []backends.Source, err error) {
 	for _, layer := range s.Sources {
 		src, fault := a.source(s, layer)
 		all, err = append(all, src), cmp.Or(err, fault)
-		if s.CacheDir != "" && holdsSecrets(layer.Backend) && !s.CacheSecrets {
+		if s.CacheDir != "" && settings.KindOf(layer.Backend).Secret && !s.CacheSecrets {
 			a.log.Warn(fmt.Sprintf("The %s backend may hold secrets, so it is not cached; -cache-secrets allows that", layer.Backend))
 		}
 	}
@@ -41,8 +40,8 @@ func (a *app) source(s settings.Settings, layer settings.Source) (backends.Sourc
 	if s.IntervalSet {
 		src.Poll = s.Interval
 	}
-	// What a machine says of itself must not outlive it in an image.
-	if !slices.Contains([]string{"env", "cloudinit", "imds"}, layer.Backend) && (s.CacheSecrets || !holdsSecrets(layer.Backend)) {
+	kind := settings.KindOf(layer.Backend)
+	if !kind.OfMachine && (s.CacheSecrets || !kind.Secret) {
 		src.CacheID = layer.Identity()
 	}
 	src.Open = func(ctx context.Context) (backends.Backend, error) {
@@ -54,17 +53,12 @@ func (a *app) source(s settings.Settings, layer settings.Source) (backends.Sourc
 		if store.Nodes = nodes; err != nil {
 			return nil, passing{err}
 		}
-		if len(nodes) > 0 && slices.Contains([]string{"ssm", "dynamodb", "secretsmanager"}, store.Backend) {
+		if len(nodes) > 0 && kind.Place == settings.AWS {
 			a.log.Warn("-node is ignored by the " + store.Backend + " backend; for another endpoint, set AWS_ENDPOINT_URL")
 		}
 		return open(ctx, store, a.log)
 	}
 	return src, err
-}
-
-// holdsSecrets reports whether a store is cached only when asked. Of a plugin that is not known.
-func holdsSecrets(backend string) bool {
-	return slices.Contains([]string{"vault", "ssm", "secretsmanager"}, backend) || !slices.Contains(settings.Backends(), backend)
 }
 
 // openSources returns the first fault in the settings of the sources.

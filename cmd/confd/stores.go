@@ -32,8 +32,8 @@ var stores = map[string]opener{
 }
 
 func unknownBackend(name string) error {
-	if slices.Contains(settings.Backends(), name) {
-		return fmt.Errorf("this build leaves out the %s backend; use the full build, or build with -tags minimal,%s", name, strings.TrimSuffix(strings.TrimSuffix(name, "v3"), "-services"))
+	if kind := settings.KindOf(name); kind.BuiltIn() {
+		return fmt.Errorf("this build leaves out the %s backend; use the full build, or build with -tags minimal,%s", name, kind.Tag())
 	}
 	switch name {
 	case "etcdv2":

@@ -52,7 +52,6 @@ func (a *app) validate(settingsErr error, warnings []string) int {
 	} else if settingsErr != nil {
 		errs = append(errs, settingsErr.Error())
 	}
-	a.CacheDir = ""
 	opts, err := a.options(a.Settings, resource.Options{})
 	if err != nil {
 		errs = append(errs, err.Error())

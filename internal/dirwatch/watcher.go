@@ -22,8 +22,8 @@ const (
 // Watcher follows a tree. It is for one goroutine, which calls Settle, reads the
 // files, starts over if Changed, and then calls Wait.
 type Watcher struct {
-	// Quiet is how long a file written in place must rest before it counts as whole.
-	Quiet time.Duration
+	// quiet is how long a file written in place must rest before it counts as whole.
+	quiet time.Duration
 	// Poll is the time between scans that catch what raises no event, as on NFS.
 	Poll time.Duration
 
@@ -42,7 +42,7 @@ type Watcher struct {
 // on, or the zero value. The watcher takes no resources until it has to wait.
 func New(tree Tree, last Listing, log *slog.Logger) *Watcher {
 	return &Watcher{
-		Quiet: 250 * time.Millisecond, Poll: time.Second,
+		quiet: 250 * time.Millisecond, Poll: time.Second,
 		tree: tree, seen: last, settled: byPath(last), busy: map[string]time.Time{},
 		events: events{log: log, marks: map[string]mark{}},
 	}
@@ -133,7 +133,7 @@ func (w *Watcher) observe() bool {
 			old, existed := before[path]
 			w.judge(f, !existed || !f.same(old))
 			if rested, busy := w.busy[path]; busy && !rested.After(began) && w.stalled(f) {
-				w.busy[path] = time.Now().Add(w.Quiet)
+				w.busy[path] = time.Now().Add(w.quiet)
 			}
 		}
 	}
@@ -167,7 +167,7 @@ func (w *Watcher) judge(f File, differs bool) {
 	case own == replaced, swapped && own != written:
 		delete(w.busy, f.Path)
 	case differs, own != unmarked:
-		w.busy[f.Path] = time.Now().Add(w.Quiet)
+		w.busy[f.Path] = time.Now().Add(w.quiet)
 	}
 }
 

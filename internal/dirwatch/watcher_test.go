@@ -22,7 +22,7 @@ func start(t *testing.T, quiet time.Duration, paths ...string) *Watcher {
 	}
 	w := New(tree(paths...), Listing{}, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	t.Cleanup(w.Close)
-	w.Quiet, w.Poll = quiet, never
+	w.quiet, w.Poll = quiet, never
 	w.Start()
 	_, err := w.Settle(t.Context())
 	must(t, err)
@@ -125,7 +125,7 @@ func TestPollingAlone(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				s.run(t, func(t *testing.T, path string) *Watcher {
 					w := New(tree(path), Listing{}, nil)
-					w.Quiet, w.Poll, w.events.started = time.Millisecond, time.Millisecond, true
+					w.quiet, w.Poll, w.events.started = time.Millisecond, time.Millisecond, true
 					_, err := w.Settle(t.Context())
 					must(t, err)
 					return w

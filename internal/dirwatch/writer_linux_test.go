@@ -19,7 +19,7 @@ func TestAStalledWriterIsAwaited(t *testing.T) {
 	tree := Tree{Paths: []string{path}}
 	w := New(tree, tree.Scan(), slog.New(slog.DiscardHandler))
 	defer w.Close()
-	w.Quiet = time.Millisecond
+	w.quiet = time.Millisecond
 	if _, err := writer.WriteString("a: hal"); err != nil {
 		t.Fatal(err)
 	}

@@ -32,14 +32,9 @@ func commandNames() (names []string) {
 	return names
 }
 
-// Backends returns the names that -backend takes in a full build.
-func Backends() []string {
-	return []string{"etcd", "etcdv3", "consul", "consul-services", "redis", "vault", "zookeeper", "ssm", "dynamodb", "secretsmanager", "file", "env", "cloudinit", "imds"}
-}
-
 // namesBackend also knows abtreece/confd's acm, so that it is refused and not ignored.
 func namesBackend(word string) bool {
-	return word == "acm" || slices.Contains(Backends(), strings.ToLower(word))
+	return word == "acm" || KindOf(strings.ToLower(word)).BuiltIn()
 }
 
 // takeWord places a word that is not a flag, and reports whether it has a place.
@@ -88,7 +83,7 @@ func (l *loader) settleBackendWord() error {
 	if l.backendWord == "" {
 		return nil
 	}
-	store := func(name string) string { return strings.TrimSuffix(strings.ToLower(name), "v3") }
+	store := func(name string) string { return KindOf(strings.ToLower(name)).canonical() }
 	if l.from["backend"] == fromFlag && l.Backend != "" {
 		if store(l.Backend) != store(l.backendWord) {
 			return usagef("the word %s and -backend name different backends; remove one of the two", l.backendWord)
@@ -109,28 +104,4 @@ func (l *loader) settleDiff() error {
 		return usagef("-diff needs -noop; add it, or run confd diff")
 	}
 	return nil
-}
-
-// Flag describes a flag to a shell's completion.
-type Flag struct {
-	// Arg names the value, such as FILE or DIR. A switch has none.
-	Name, Arg, Help string
-	// Words are the usual values, if they are few.
-	Words []string
-}
-
-// Flags returns every flag, in the order of the help.
-func Flags() (flags []Flag) {
-	words := map[string][]string{
-		"backend":   Backends(),
-		"log-level": {"debug", "info", "warning", "error", "fatal"},
-		"scheme":    {"http", "https"},
-	}
-	for _, s := range table(&Settings{}) {
-		if c, ok := s.field.(choice); ok {
-			words[s.flag] = c.words
-		}
-		flags = append(flags, Flag{s.flag, s.arg, s.help, words[s.flag]})
-	}
-	return flags
 }

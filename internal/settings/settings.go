@@ -157,6 +157,9 @@ func (l *loader) load(args, environ []string) error {
 	if l.Command != "" && l.from["wait"] != fromFlag {
 		l.Wait = 0 // that of the file is the daemon's, and would hide or delay failures
 	}
+	if l.Command != "" {
+		l.CacheDir = "" // stale keys must not pass for the store's, as in a diff that finds no change
+	}
 	l.Watch = l.Watch && !l.Onetime
 	l.settleInterval()
 	return cmp.Or(err, l.settleDiff(), l.settleSources())

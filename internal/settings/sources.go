@@ -2,10 +2,8 @@ package settings
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"reflect"
@@ -101,7 +99,7 @@ func (l *loader) readOption(e tomlfile.Entry, known []setting) error {
 	if slices.ContainsFunc(l.table, func(s setting) bool { return slices.Contains(s.keys(), e.Name()) }) {
 		return e.Errorf("%s is not a setting of a store; move it above the first [table] line of the config file", e.Key)
 	}
-	if slices.Contains(Backends(), l.Backend) || !optionName().MatchString(e.Name()) {
+	if KindOf(l.Backend).BuiltIn() || !optionName().MatchString(e.Name()) {
 		var names []string
 		for _, s := range known {
 			names = append(names, s.keys()...)
@@ -181,7 +179,7 @@ func (l *loader) settleSources() error {
 		servers = slices.DeleteFunc(servers, func(name string) bool { return name == "consul-services" })
 	}
 	if len(servers) == 0 {
-		servers = slices.DeleteFunc(names, func(name string) bool { return name != "imds" && slices.Contains(Backends(), name) })
+		servers = slices.DeleteFunc(names, func(name string) bool { return KindOf(name).Place != Elsewhere })
 	}
 	if len(servers) > 1 && !reflect.DeepEqual(l.Store, l.withoutServer()) {
 		return usagef("an address or a credential could be for %s or for %s; write [[source]] tables in the config file", servers[0], servers[1])
@@ -189,55 +187,11 @@ func (l *loader) settleSources() error {
 	return nil
 }
 
-func isServer(backend string) bool {
-	return slices.Contains([]string{"etcd", "etcdv3", "consul", "consul-services", "redis", "vault", "zookeeper"}, backend)
-}
+func isServer(backend string) bool { return KindOf(backend).Place == Server }
 
 func (s Store) withoutServer() Store {
 	return Store{
 		Backend: s.Backend, Scheme: defaults().Scheme, Files: s.Files, Filter: s.Filter, FileVerbatim: s.FileVerbatim,
 		Separator: s.Separator, Table: s.Table, Datacenter: s.Datacenter, Namespace: s.Namespace, Region: s.Region,
 	}
-}
-
-// settled adds what a store's own variables say.
-func (l *loader) settled(s Store) Store {
-	s.etcdPeers = splitList(l.variables["ETCDCTL_PEERS"])
-	for _, name := range ambient(s.Backend) {
-		s.ambient = append(s.ambient, l.variables[name])
-	}
-	return s
-}
-
-// Fingerprint is equal for stores that can share a connection. The order of nodes counts, since it is one of preference.
-func (s Store) Fingerprint() string {
-	s.Backend = strings.Replace(s.Backend, "etcdv3", "etcd", 1)
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", s)))
-}
-
-// Environ returns the environment of a plugin: base, with the store's settings and options
-// as the only variables that stand for a store's settings.
-func (s Store) Environ(base []string) []string {
-	l := &loader{Settings: Settings{Store: s}}
-	l.table = table(&l.Settings)
-	var env []string
-	for _, setting := range l.storeSettings() {
-		text := setting.shown()
-		switch field := setting.field.(type) {
-		case *[]string:
-			text = strings.Join(*field, ",")
-		case *bool:
-			text = map[bool]string{true: "true"}[*field]
-		}
-		for _, name := range setting.variables() {
-			base = slices.DeleteFunc(slices.Clone(base), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-			if text != "" {
-				env = append(env, name+"="+text)
-			}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Options)) {
-		env = append(env, "CONFD_"+strings.ToUpper(name)+"="+s.Options[name])
-	}
-	return append(base, env...)
 }

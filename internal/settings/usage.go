@@ -74,3 +74,27 @@ func (s setting) shown() string {
 	}
 	return ""
 }
+
+// Flag describes a flag to a shell's completion.
+type Flag struct {
+	// Arg names the value, such as FILE or DIR. A switch has none.
+	Name, Arg, Help string
+	// Words are the usual values, if they are few.
+	Words []string
+}
+
+// Flags returns every flag, in the order of the help.
+func Flags() (flags []Flag) {
+	words := map[string][]string{
+		"backend":   Backends(),
+		"log-level": {"debug", "info", "warning", "error", "fatal"},
+		"scheme":    {"http", "https"},
+	}
+	for _, s := range table(&Settings{}) {
+		if c, ok := s.field.(choice); ok {
+			words[s.flag] = c.words
+		}
+		flags = append(flags, Flag{s.flag, s.arg, s.help, words[s.flag]})
+	}
+	return flags
+}

@@ -36,8 +36,11 @@ func (e *env) readSources(specs []*spec) sources {
 		}
 	}
 	for name := range e.partials.Range {
-		name := sourceName{name.(string), true}
-		all[name] = all.get(e.templates(), name)
+		partial := sourceName{name.(string), true}
+		// Names may come from the store, so those that never had a file are not kept.
+		if all[partial] = all.get(e.templates(), partial); all[partial].err != nil {
+			e.partials.CompareAndDelete(name, false)
+		}
 	}
 	return all
 }
@@ -63,6 +66,14 @@ func readPartial(dir, name string) ([]byte, error) {
 	}
 	defer root.Close()
 	return readLimited(filepath.FromSlash(name), root.OpenFile)
+}
+
+// includeFrom reads partials straight from the folder dir.
+func includeFrom(dir string) func(string) (string, []byte, error) {
+	return func(name string) (string, []byte, error) {
+		text, err := readPartial(dir, name)
+		return filepath.Join(dir, name), text, err
+	}
 }
 
 // readInput reads a resource file or a template.
