@@ -102,10 +102,7 @@ func domain(own string) (id, name string) {
 func tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{}
 	if path := os.Getenv("OS_CACERT"); path != "" {
-		pem, err := os.ReadFile(path)
-		if err == nil {
-			pem, err = textfile.Decode(pem)
-		}
+		pem, err := textfile.Read(path)
 		if err != nil {
 			return nil, fmt.Errorf("OS_CACERT: %w", err)
 		}

@@ -60,9 +60,6 @@ const (
 	Reload  Step = "reload"
 )
 
-// Steps lists every step.
-func Steps() []Step { return []Step{Load, Read, Depends, Render, Write, Check, Verify, Reload} }
-
 // Resource is one resource file.
 type Resource struct {
 	Name  string `json:"name"`
