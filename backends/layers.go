@@ -27,11 +27,11 @@ type Reading struct {
 // Layer is what one source gives to a reading.
 type Layer struct {
 	Source Source
-	// Keys, Loaded, Err and Partial are as for a Reading.
+	// Keys, Loaded, Err and partial are as for a Reading.
 	Keys    memkv.Snapshot
 	Loaded  bool
 	Err     error
-	Partial bool
+	partial bool
 	// Spared says that it has failed to load, and that the reading does without it.
 	Spared bool
 }
@@ -43,7 +43,7 @@ func compose(layers []Layer) Reading {
 		blocks := !l.Loaded && !l.Spared
 		// The error is that of an outage that it waits for, else of any layer that counts.
 		if l.Err != nil && !l.Spared && (r.Err == nil || blocks && (r.Loaded || r.Partial)) {
-			r.Err, r.Partial = l.Err, l.Partial
+			r.Err, r.Partial = l.Err, l.partial
 		}
 		r.Loaded = r.Loaded && !blocks
 	}

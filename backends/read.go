@@ -99,7 +99,7 @@ func (f *Feed) layerOf(one *fetch, src Source, sh share) Layer {
 		l.Err = one.err
 	default:
 		l.Err = sh.failure(one.state)
-		l.Partial = l.Err != nil
+		l.partial = l.Err != nil
 	}
 	if l.Err == nil {
 		id := sh.id()

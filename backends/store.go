@@ -2,9 +2,7 @@ package backends
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -114,61 +112,6 @@ func (f *Feed) pace(st *store, backend Backend, watch bool, interval time.Durati
 		}
 	}
 	return watcher, interval
-}
-
-// cycle reads or watches the store until it fails or the next whole read is due.
-func (s *cycleSink) cycle(ctx context.Context, backend Backend, watcher Watcher, interval time.Duration, partial backoff.BackOff) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	ended := make(chan error, 1)
-	go func() { ended <- s.fill(ctx, backend, watcher) }()
-
-	// Nothing cuts the first read short: a store slower than the interval would never load.
-	var due <-chan time.Time
-	var resync <-chan struct{}
-	for {
-		select {
-		case err := <-ended:
-			return err
-		case state := <-s.first:
-			// A fleet started together drifts apart instead of reading together.
-			wait := interval - rand.N(interval/10+1)
-			if state.ValidFor > 0 {
-				wait = min(wait, state.ValidFor)
-			}
-			if len(state.Failed) == 0 {
-				partial.Reset()
-			} else {
-				wait = min(wait, partial.NextBackOff())
-			}
-			due, resync = time.After(wait), s.store.resync
-			continue
-		case <-due:
-		case <-resync:
-		}
-		cancel()
-		<-ended
-		return nil
-	}
-}
-
-// fill feeds s until the store fails or ctx ends. With no backend there is nothing to read.
-func (s *cycleSink) fill(ctx context.Context, backend Backend, watcher Watcher) (err error) {
-	var state State
-	switch {
-	case watcher != nil:
-		if err := watcher.Watch(ctx, s.prefixes, s); err != nil {
-			return err
-		}
-		return errors.New("the store ended the watch")
-	case backend != nil:
-		if state, err = backend.Read(ctx, s.prefixes); err != nil {
-			return err
-		}
-	}
-	s.Replace(state)
-	<-ctx.Done()
-	return ctx.Err()
 }
 
 // newBackoff returns doubling waits, each varied by half so that a fleet does not stampede.
