@@ -52,7 +52,7 @@ func (r *Runner) Run(ctx context.Context) {
 		if len(d.groups) > 0 {
 			idle = nil
 		} else if idle == nil {
-			idle = time.After(d.env.Interval)
+			idle = time.After(d.env.interval())
 		}
 		select {
 		case <-ctx.Done():
@@ -92,7 +92,7 @@ func (d *daemon) startFeed(ctx context.Context) {
 	e, ended := d.env, make(chan struct{})
 	d.all.Go(func() {
 		defer close(ended)
-		d.feed.Run(ctx, e.Watch, e.Interval)
+		d.feed.Run(ctx, e.Watch, e.interval())
 	})
 	d.stopFeed = func() {
 		cancel()

@@ -211,3 +211,35 @@ func TestNoResourcesIsNotReady(t *testing.T) {
 		r.wantStatus("started; 1 problem")
 	})
 }
+
+func TestAnEmptyConfdirIsReadAgainAtTheDefaultInterval(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.write("conf.d/README", "")
+		r.run(false, 0)
+		r.add("a")
+		r.pass(9 * time.Minute)
+		r.wantFiles("")
+		r.pass(2 * time.Minute)
+		r.wantFiles("a=1")
+	})
+}
+
+func TestPartialsThatNeverHadAFileAreForgotten(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a")
+		r.write("templates/t", `{{include (getv "/")}}`)
+		r.write("templates/1", "one")
+		r.watch()
+		for _, name := range []string{"x", "y", "z", "1"} {
+			r.put("a", name)
+			r.pass(5 * time.Second)
+		}
+		r.edit("templates/1", "uno")
+		r.wantFiles("a=uno")
+		for name := range r.runner.partials.Range {
+			if name != "1" {
+				t.Errorf("the partial %q is still known", name)
+			}
+		}
+	})
+}
