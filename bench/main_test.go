@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -123,12 +124,10 @@ func inTurns(b *testing.B, store string, n int, turn func(program)) {
 const turnsPerCopy = 5
 
 // install copies a program. How a binary came into the page cache changes its start by a
-// tenth, so all come the same way, and more than once.
+// tenth and its resident size by a quarter, so all come as operators put them, and more than once.
 func install(b *testing.B, name string) program {
-	binary, err := os.ReadFile(*paths[name])
-	must(b, err)
 	p := program{name, filepath.Join(b.TempDir(), name)}
-	must(b, os.WriteFile(p.path, binary, 0o755))
+	must(b, exec.CommandContext(b.Context(), "install", *paths[name], p.path).Run())
 	return p
 }
 
