@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/settings"
 )
 
 // edit saves a file of the confdir, and lets the daemon pick it up.
@@ -167,6 +170,22 @@ func TestACommentKeepsTheLastGoodTemplate(t *testing.T) {
 		r.pass(time.Second)
 		r.put("a", "2")
 		r.wantCalls("reload(a=2)")
+	})
+}
+
+func TestAnotherBackendDoesNotInheritTheLastGoodTemplate(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.opts.OwnSource = func(s settings.Source) (backends.Source, error) {
+			open := func(context.Context) (backends.Backend, error) { return fixed{"/a": s.Nodes[0]}, nil }
+			return backends.Source{Name: s.Name, ID: s.Fingerprint(), Open: open}, nil
+		}
+		r.add("a", "[backend]", "backend = 'redis'", "nodes = ['old']")
+		r.watch()
+		r.write("templates/t", "{{")
+		r.add("a", "[backend]", "backend = 'redis'", "nodes = ['new']")
+		r.runner.Refresh()
+		r.pass(time.Minute)
+		r.wantFiles("a=old")
 	})
 }
 

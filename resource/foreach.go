@@ -138,8 +138,6 @@ func (f *forEach) nameOf(key string) string {
 	return ""
 }
 
-// openRecord returns the record of the files of s. It is named after the resource and its
-// children's key, so that neither another resource nor another confd's removes them.
 // subtree yields key and those under it.
 func subtree(keys memkv.Snapshot, key string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -50,14 +51,16 @@ func (h *heirs) adopt(units []*unit) {
 			delete(h.units, m.file)
 			was := old.members[slices.IndexFunc(old.specs, func(s *spec) bool { return s.file == m.file })]
 			// With other keys, a template that was good might render an empty config.
-			if was.src != m.src || !reflect.DeepEqual([]any{was.scope, was.sources}, []any{m.scope, m.sources}) || !slices.Equal(was.requiredKeys, m.requiredKeys) {
-				continue
-			}
-			if (was.each == nil) == (m.each == nil) {
+			if reflect.DeepEqual(was.inputs(), m.inputs()) {
 				u.inherit(old, m, was)
 			}
 		}
 	}
+}
+
+// inputs lists what decides which template s renders, and from which keys.
+func (s *spec) inputs() []any {
+	return []any{s.src, s.scope, s.sources, s.backend, strings.Join(s.requiredKeys, "\n"), s.each != nil}
 }
 
 // inherit gives u's member m the state of was, a member of old.

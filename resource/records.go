@@ -13,6 +13,8 @@ import (
 	"github.com/confd/confd/internal/made"
 )
 
+// openRecord returns the record of the files of s. It is named after the resource and its
+// children's key, so that neither another resource nor another confd's removes them.
 func (e *env) openRecord(s *spec) (*made.Record, error) {
 	return made.Open(s.each.root, fmt.Sprintf("%q %q", s.name, path.Join("/", e.scope(s).Prefix, s.each.folder)))
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 )
 
-// addSites makes a resource with a file out/NAME for each child of /s.
 func TestOnlyConfdsOwnFilesAreTouched(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.addSites()
