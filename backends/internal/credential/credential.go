@@ -3,7 +3,6 @@ package credential
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/confd/confd/internal/textfile"
@@ -25,10 +24,7 @@ func (s Source) Read() (string, error) {
 	if s.File == "" {
 		return s.Text, nil
 	}
-	data, err := os.ReadFile(s.File)
-	if err == nil {
-		data, err = textfile.Decode(data)
-	}
+	data, err := textfile.Read(s.File)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the credential: %w; check %s", err, s.Flag)
 	}

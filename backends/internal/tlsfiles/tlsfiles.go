@@ -71,10 +71,7 @@ func (f Files) pair() (*tls.Certificate, error) {
 }
 
 func read(flag, path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		data, err = textfile.Decode(data)
-	}
+	data, err := textfile.Read(path)
 	if err != nil {
 		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 			err = pathErr.Err
