@@ -85,9 +85,9 @@ func (b *backend) readToken() (string, error) {
 
 // configureTLS reports whether every node is to use TLS.
 func (b *backend) configureTLS(c Config) (bool, error) {
-	scheme := strings.ToLower(cmp.Or(c.Scheme, "http"))
-	if scheme != "http" && scheme != "https" {
-		return false, fmt.Errorf("-scheme is %q; use http or https", c.Scheme)
+	https, err := nodelist.HTTPS(c.Scheme)
+	if err != nil {
+		return false, err
 	}
 	ssl, err := boolVariable(api.HTTPSSLEnvName, false)
 	if err != nil {
@@ -108,7 +108,7 @@ func (b *backend) configureTLS(c Config) (bool, error) {
 		b.serverName = host
 	}
 	_, err = b.tlsConfig()
-	return ssl || scheme == "https", err
+	return ssl || https, err
 }
 
 func (b *backend) tlsConfig() (*tls.Config, error) {

@@ -23,11 +23,11 @@ type node struct {
 }
 
 func (c Config) parseNodes() ([]node, error) {
-	scheme := strings.ToLower(cmp.Or(c.Scheme, "http"))
-	if scheme != "http" && scheme != "https" {
-		return nil, fmt.Errorf("-scheme is %q; use http or https", c.Scheme)
+	https, err := nodelist.HTTPS(c.Scheme)
+	if err != nil {
+		return nil, err
 	}
-	wantTLS := scheme == "https" || c.CAFile != "" || c.CertFile != ""
+	wantTLS := https || c.CAFile != "" || c.CertFile != ""
 	// Checked before splitting, and not quoted, so that no part of a password is shown.
 	if slices.ContainsFunc(c.Nodes, func(n string) bool { return strings.Contains(n, "@") && !strings.HasPrefix(n, "unix") }) {
 		return nil, errors.New("a -node holds a user name or password; move them to -username and -password")

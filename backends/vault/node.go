@@ -27,11 +27,12 @@ const (
 
 // parseNodes returns the nodes as URLs.
 func parseNodes(c Config, log *slog.Logger) ([]string, error) {
-	scheme := strings.ToLower(cmp.Or(c.Scheme, "http"))
-	if scheme != "http" && scheme != "https" {
-		return nil, fmt.Errorf("-scheme is %q; use http or https", c.Scheme)
+	https, err := nodelist.HTTPS(c.Scheme)
+	if err != nil {
+		return nil, err
 	}
-	tlsFlags := scheme == "https" || c.CAFile != "" || c.CertFile != ""
+	tlsFlags := https || c.CAFile != "" || c.CertFile != ""
+	scheme := "http"
 	if tlsFlags || cmp.Or(os.Getenv(api.EnvVaultCACert), os.Getenv(api.EnvVaultCAPath),
 		os.Getenv(api.EnvVaultCACertBytes), os.Getenv(api.EnvVaultClientCert)) != "" {
 		scheme = "https"

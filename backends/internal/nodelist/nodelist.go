@@ -2,6 +2,8 @@
 package nodelist
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -17,4 +19,13 @@ func Shown(address string) string {
 		return before + "?…"
 	}
 	return address
+}
+
+// HTTPS reports whether the value of -scheme asks for TLS.
+func HTTPS(scheme string) (bool, error) {
+	lower := strings.ToLower(cmp.Or(scheme, "http"))
+	if lower != "http" && lower != "https" {
+		return false, fmt.Errorf("-scheme is %q; use http or https", scheme)
+	}
+	return lower == "https", nil
 }
