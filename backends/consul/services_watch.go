@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,7 +13,7 @@ import (
 )
 
 // servicesGap paces the queries for one service, which every check's new output wakes.
-const servicesGap = 100 * time.Millisecond
+func servicesGap() time.Duration { return 100 * time.Millisecond }
 
 // errResurvey says that services came or went, so that all must be read again.
 var errResurvey = errors.New("the set of services has changed")
@@ -39,12 +38,7 @@ func (b services) Watch(ctx context.Context, prefixes []string, sink backends.Si
 
 // followServices applies changes to the services of v, until one of them fails or v is out of date.
 func (s *session) followServices(ctx context.Context, v survey, prefixes []string, sink backends.Sink) error {
-	var mu sync.Mutex
-	apply := func(changes []memkv.Change) {
-		mu.Lock()
-		defer mu.Unlock()
-		sink.Apply(changes)
-	}
+	apply := oneAtATime(sink)
 	followers, ctx := errgroup.WithContext(ctx)
 	blocking := maxBlocking
 	if slices.Contains(prefixes, "/") {
@@ -60,7 +54,7 @@ func (s *session) followServices(ctx context.Context, v survey, prefixes []strin
 }
 
 func (s *session) followCatalog(ctx context.Context, last catalog) error {
-	return s.repeat(ctx, last.index, true, func(index uint64) (uint64, error) {
+	return s.repeat(ctx, last.index, true, servicesGap, func(index uint64) (uint64, error) {
 		next, err := s.readCatalog(ctx, index)
 		if err == nil && (next.filtered != last.filtered || !slices.Equal(next.names, last.names)) {
 			err = errResurvey
@@ -70,7 +64,7 @@ func (s *session) followCatalog(ctx context.Context, last catalog) error {
 }
 
 func (s *session) followRoster(ctx context.Context, name string, last roster, block bool, apply func([]memkv.Change)) error {
-	return s.repeat(ctx, last.index, block, func(index uint64) (uint64, error) {
+	return s.repeat(ctx, last.index, block, servicesGap, func(index uint64) (uint64, error) {
 		next, err := s.readRoster(ctx, name, index)
 		if err != nil {
 			return 0, err
@@ -84,25 +78,4 @@ func (s *session) followRoster(ctx context.Context, name string, last roster, bl
 		last = next
 		return next.index, nil
 	})
-}
-
-// repeat calls read until it fails, each time with the index to block on, or else at the pace of polling.
-func (s *session) repeat(ctx context.Context, index uint64, block bool, read func(index uint64) (uint64, error)) error {
-	for asked := time.Now(); ; {
-		gap := servicesGap
-		if !block {
-			index, gap = 0, s.pollEvery
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(gap - time.Since(asked)):
-		}
-		asked = time.Now()
-		got, err := read(index)
-		if err != nil {
-			return err
-		}
-		index = s.nextIndex(index, got, asked)
-	}
 }

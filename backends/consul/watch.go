@@ -35,12 +35,7 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 	}
 	sink.Replace(state)
 
-	var mu sync.Mutex
-	apply := func(changes []memkv.Change) {
-		mu.Lock()
-		defer mu.Unlock()
-		sink.Apply(changes)
-	}
+	apply := oneAtATime(sink)
 	followers, ctx := errgroup.WithContext(ctx)
 	for i, g := range groups {
 		followers.Go(func() error { return s.follow(ctx, g, i < maxBlocking, apply) })
@@ -52,31 +47,17 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 
 // follow applies g's changes until it fails, by blocking queries or else by polling.
 func (s *session) follow(ctx context.Context, g *group, block bool, apply func([]memkv.Change)) error {
-	index, asked := g.index, time.Now()
-	for {
-		gap := leastGap + gapPerMiB*time.Duration(g.size)/(1<<20)
-		if !block {
-			index, gap = 0, max(gap, s.pollEvery)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(gap - time.Since(asked)):
-		}
-		asked = time.Now()
+	gap := func() time.Duration { return leastGap + gapPerMiB*time.Duration(g.size)/(1<<20) }
+	return s.repeat(ctx, g.index, block, gap, func(index uint64) (uint64, error) {
 		changes, err := s.updateProbed(ctx, g, index)
 		if errors.Is(err, errDoubt) {
-			index = 0
-			continue
-		}
-		if err != nil {
-			return err
+			return 0, nil
 		}
 		if len(changes) > 0 {
 			apply(changes)
 		}
-		index = s.nextIndex(index, g.index, asked)
-	}
+		return g.index, err
+	})
 }
 
 // updateProbed is update, which a probe ends if it blocks in vain.
@@ -91,15 +72,6 @@ func (s *session) updateProbed(ctx context.Context, g *group, index uint64) ([]m
 	defer probing.Wait()
 	defer cancel(nil)
 	return s.update(ctx, g, index)
-}
-
-// nextIndex returns the index to block on, or 0 to read at once. A lower index,
-// or an early reply with the same one, is the mark of a restore.
-func (s *session) nextIndex(sent, got uint64, asked time.Time) uint64 {
-	if got < sent || got == sent && time.Since(asked) < s.wait {
-		return 0
-	}
-	return got
 }
 
 // update reads g again. It compares every reply, because keys can go while the index stays.
