@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	"github.com/hashicorp/consul/api"
-	"golang.org/x/sync/errgroup"
+
+	"github.com/confd/confd/backends/internal/fanout"
+	"github.com/confd/confd/internal/keypath"
 )
 
 // Consul leaves what a token may not read out of a list, without an error. Only
@@ -41,7 +43,7 @@ func (s *session) readable(ctx context.Context, token, prefix string, filtered b
 	case ok && filtered:
 		var meta *api.QueryMeta
 		meta, err = s.call(ctx, query{token: token}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
-			_, meta, err := s.kv.Keys(folder(prefix), "", o)
+			_, meta, err := s.kv.Keys(keypath.Folder(prefix), "", o)
 			return meta, err
 		})
 		ok = err == nil && !meta.ResultsFilteredByACLs
@@ -60,16 +62,10 @@ func (b *backend) warnOfSingleKey(prefix string) {
 
 // denied returns those of the prefixes that are not readable.
 func (s *session) denied(ctx context.Context, token string, prefixes []string, filtered bool) ([]string, error) {
-	ok := make([]bool, len(prefixes))
-	checks, ctx := errgroup.WithContext(ctx)
-	checks.SetLimit(parallel)
-	for i, prefix := range prefixes {
-		checks.Go(func() (err error) {
-			ok[i], err = s.readable(ctx, token, prefix, filtered)
-			return err
-		})
-	}
-	if err := checks.Wait(); err != nil {
+	ok, err := fanout.Map(ctx, parallel, prefixes, func(ctx context.Context, prefix string) (bool, error) {
+		return s.readable(ctx, token, prefix, filtered)
+	})
+	if err != nil {
 		return nil, err
 	}
 	var denied []string
@@ -86,7 +82,7 @@ func (s *session) denial(prefix string) error {
 		return fmt.Errorf("permission denied for %s without a token; give -auth-token or -auth-token-file", prefix)
 	}
 	return fmt.Errorf("permission denied for some or all of %s; give the token of -auth-token a policy that covers key_prefix %q, or narrow the resource's keys",
-		prefix, folder(prefix)[1:])
+		prefix, keypath.Folder(prefix)[1:])
 }
 
 func listDenial(prefix string) error {

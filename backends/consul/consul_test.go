@@ -70,17 +70,6 @@ func TestNames(t *testing.T) {
 	conformance.WantKeys(t, conformance.Read(t, b, "/big")[0], largest)
 }
 
-func TestAncestor(t *testing.T) {
-	for prefixes, want := range map[string]string{
-		"/": "/", "/ /a": "/", "/app": "/app", "/app /app/db /apple": "/app", "/cert /key": "/",
-		"/a/b/c /a/b/d": "/a/b/", "/a/b1 /a/b2": "/a/", "/a-b /a/b": "/",
-	} {
-		if got := ancestor(strings.Fields(prefixes)); got != want {
-			t.Errorf("the ancestor of %s is %q, want %q", prefixes, got, want)
-		}
-	}
-}
-
 func manyScopes(n int) (scopes []backends.Scope, all values, each []values) {
 	all = values{}
 	for i := range n {

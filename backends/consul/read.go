@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/consul/api"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
 
@@ -47,7 +48,7 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 	var todo, groups []*group
 	failed := map[string]error{}
 	if allowed := without(prefixes, denied); len(allowed) > 0 {
-		todo = append(todo, &group{root: ancestor(allowed), prefixes: allowed})
+		todo = append(todo, &group{root: keypath.CommonStart(allowed), prefixes: allowed})
 	}
 	for ; len(todo) > 0; todo = todo[1:] {
 		g := todo[0]
@@ -137,7 +138,7 @@ func (g *group) doubtful() []string {
 func (g *group) split() (parts []*group) {
 	under := map[string][]string{}
 	for _, prefix := range without(g.prefixes, []string{g.root}) {
-		rest := strings.TrimPrefix(folder(prefix), g.root)
+		rest := strings.TrimPrefix(keypath.Folder(prefix), g.root)
 		root := g.root + rest[:max(1, strings.Index(rest, "/"))]
 		under[root] = append(under[root], prefix)
 	}
@@ -146,17 +147,6 @@ func (g *group) split() (parts []*group) {
 	}
 	return parts
 }
-
-// ancestor returns the first of the sorted prefixes if it fetches the others, or else their nearest common folder.
-func ancestor(prefixes []string) string {
-	root, last := prefixes[0], prefixes[len(prefixes)-1]
-	for !strings.HasPrefix(last, root) {
-		root = root[:strings.LastIndex(root[:len(root)-1], "/")+1]
-	}
-	return root
-}
-
-func folder(prefix string) string { return strings.TrimSuffix(prefix, "/") + "/" }
 
 func without(all, some []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(some, s) })

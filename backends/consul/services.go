@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/hashicorp/consul/api"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/fanout"
 	"github.com/confd/confd/internal/suggest"
 	"github.com/confd/confd/memkv"
 )
@@ -120,16 +120,9 @@ func (c catalog) needed(prefixes ...string) (names []string) {
 }
 
 func (s *session) readRosters(ctx context.Context, names []string) (map[string]roster, error) {
-	rosters := make([]roster, len(names))
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallel)
-	for i, name := range names {
-		reads.Go(func() (err error) {
-			rosters[i], err = s.readRoster(ctx, name, 0)
-			return err
-		})
-	}
-	err := reads.Wait()
+	rosters, err := fanout.Map(ctx, parallel, names, func(ctx context.Context, name string) (roster, error) {
+		return s.readRoster(ctx, name, 0)
+	})
 	byName := map[string]roster{}
 	for i, name := range names {
 		byName[name] = rosters[i]

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/awsconn"
+	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
 
@@ -70,7 +69,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 		}
 	}
 	if len(folders) > 0 {
-		pairs, err := b.startingWith(ctx, commonStart(folders))
+		pairs, err := b.startingWith(ctx, keypath.CommonStart(folders))
 		if err != nil && !awsconn.Denied(err) {
 			return backends.State{}, b.blameTable(err)
 		}
@@ -82,15 +81,6 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 		}
 	}
 	return b.conn.Checked(state), nil
-}
-
-// commonStart returns the folder that holds all the prefixes, or the only prefix.
-func commonStart(prefixes []string) string {
-	start, last := slices.Min(prefixes), slices.Max(prefixes)
-	for !strings.HasPrefix(last, start) {
-		start = start[:strings.LastIndexByte(start[:len(start)-1], '/')+1]
-	}
-	return start
 }
 
 func (b *backend) get(ctx context.Context, key string) ([]memkv.Pair, error) {

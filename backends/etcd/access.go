@@ -9,8 +9,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/confd/confd/backends/internal/fanout"
 	"github.com/confd/confd/memkv"
 )
 
@@ -29,19 +29,14 @@ type access struct {
 // forbidden range and does not say which.
 func (s *session) survey(ctx context.Context, prefixes []string) (access, error) {
 	spans := spansOf(prefixes)
-	denied := make([]bool, len(spans))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(surveyWidth)
-	for i, sp := range spans {
-		group.Go(func() error {
-			_, err := s.get(ctx, sp.get(clientv3.WithCountOnly()))
-			if denied[i] = errors.Is(err, rpctypes.ErrPermissionDenied); denied[i] {
-				return nil
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	denied, err := fanout.Map(ctx, surveyWidth, spans, func(ctx context.Context, sp span) (bool, error) {
+		_, err := s.get(ctx, sp.get(clientv3.WithCountOnly()))
+		if errors.Is(err, rpctypes.ErrPermissionDenied) {
+			return true, nil
+		}
+		return false, err
+	})
+	if err != nil {
 		return access{}, err
 	}
 	a := access{denied: map[span]bool{}, lone: map[string]bool{}}

@@ -3,9 +3,10 @@ package etcd
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/confd/confd/internal/keypath"
 )
 
 // span is the keys from start up to, but without, end.
@@ -16,7 +17,7 @@ func exactly(key string) span { return span{key, key + "\x00"} }
 
 // below is the span of the keys in the folder prefix.
 func below(prefix string) span {
-	folder := strings.TrimSuffix(prefix, "/") + "/"
+	folder := keypath.Folder(prefix)
 	return span{folder, clientv3.GetPrefixRangeEnd(folder)}
 }
 

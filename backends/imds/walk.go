@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/confd/confd/backends/internal/fanout"
 	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
@@ -43,7 +42,9 @@ func (b *backend) walk(ctx context.Context, prefixes []string) (*walk, error) {
 		if items += len(level); items > maxItems || depth > maxDepth {
 			return nil, fmt.Errorf("the tree passes the limit of %d items or %d levels; check -node", maxItems, maxDepth)
 		}
-		bodies, err := b.getAll(ctx, token, level)
+		bodies, err := fanout.Map(ctx, parallel, level, func(ctx context.Context, key string) (*string, error) {
+			return b.get(ctx, token, key)
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -55,21 +56,7 @@ func (b *backend) walk(ctx context.Context, prefixes []string) (*walk, error) {
 	return w, nil
 }
 
-// getAll returns the body of each key, or nil for one that is not found.
-func (b *backend) getAll(ctx context.Context, token string, keys []string) ([]*string, error) {
-	bodies := make([]*string, len(keys))
-	requests, ctx := errgroup.WithContext(ctx)
-	requests.SetLimit(parallel)
-	for i, key := range keys {
-		requests.Go(func() (err error) {
-			bodies[i], err = b.get(ctx, token, key)
-			return err
-		})
-	}
-	return bodies, requests.Wait()
-}
-
-// take records one level, and returns the keys of the next.
+// take records one level, and returns the keys of the next. A nil body was not found.
 func (w *walk) take(keys []string, bodies []*string) (next []string, err error) {
 	for i, key := range keys {
 		switch body := bodies[i]; {

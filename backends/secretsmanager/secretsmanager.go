@@ -15,6 +15,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/awsconn"
+	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/memkv"
 )
@@ -105,7 +106,7 @@ func key(name string) string { return path.Join("/", name) }
 
 // concerns reports whether a secret is under prefix, or above it and so may hold it as a field.
 func concerns(name, prefix string) bool {
-	k, p := key(name)+"/", strings.TrimSuffix(prefix, "/")+"/"
+	k, p := key(name)+"/", keypath.Folder(prefix)
 	return strings.HasPrefix(k, p) || strings.HasPrefix(p, k)
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/awsconn"
+	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
 
@@ -124,7 +125,7 @@ func pair(p types.Parameter) memkv.Pair {
 
 // Spans fetches all below prefix or, if there is nothing, the parameter of that name.
 func (*backend) Spans(prefix string) []memkv.Span {
-	return []memkv.Span{{Text: strings.TrimSuffix(prefix, "/") + "/"}, {Text: prefix, Exact: true, Fallback: true}}
+	return []memkv.Span{{Text: keypath.Folder(prefix)}, {Text: prefix, Exact: true, Fallback: true}}
 }
 
 func (*backend) Key(name string) string { return name }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
 
@@ -111,7 +112,7 @@ func (t *tree) walk(todo map[string]stale) error {
 		todo = map[string]stale{}
 		for _, v := range visits {
 			for _, child := range v.children {
-				if path := folder(v.path) + child; !t.has(path) {
+				if path := keypath.Folder(v.path) + child; !t.has(path) {
 					todo[path] = staleData | staleChildren
 				}
 			}
@@ -215,7 +216,7 @@ func (t *tree) failed() map[string]error {
 		// A mistyped root is no node, and so no part of the prefixes above it.
 		typo := t.roots[path] && errors.Is(t.refused[path], zk.ErrInvalidPath)
 		for _, prefix := range t.prefixes {
-			holds := path == root(prefix) || !typo && strings.HasPrefix(path, folder(root(prefix)))
+			holds := path == root(prefix) || !typo && strings.HasPrefix(path, keypath.Folder(root(prefix)))
 			if holds && failed[prefix] == nil {
 				failed[prefix] = t.blame(t.refusal(path))
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/credential"
 	"github.com/confd/confd/backends/internal/nodelist"
+	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
 
@@ -137,10 +138,8 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 func root(prefix string) string { return cmp.Or(strings.TrimSuffix(prefix, "/*"), "/") }
 
 func (*backend) Spans(prefix string) []memkv.Span {
-	return []memkv.Span{{Text: root(prefix), Exact: true}, {Text: folder(root(prefix))}}
+	return []memkv.Span{{Text: root(prefix), Exact: true}, {Text: keypath.Folder(root(prefix))}}
 }
-
-func folder(path string) string { return strings.TrimSuffix(path, "/") + "/" }
 
 func (*backend) Key(name string) string { return name }
 
