@@ -41,7 +41,7 @@ func NewFeed(b Backend, log *slog.Logger) *Feed {
 		log: log, synced: make(chan struct{}, 1), failed: make(chan struct{}, 1),
 		entries: map[string]*entry{}, answered: map[string]bool{},
 	}
-	f.own = Source{CacheID: "own", Open: func(context.Context) (Backend, error) {
+	f.own = Source{ID: "\x00own", CacheID: "own", Open: func(context.Context) (Backend, error) {
 		if b == nil {
 			return nil, errors.New("no store is set")
 		}
@@ -61,7 +61,7 @@ func (f *Feed) storeOf(src Source) *store {
 
 // Open makes the backend of src now, so that bad settings show at once.
 func (f *Feed) Open(ctx context.Context, src Source) error {
-	st, release := f.borrow(src)
+	st, release := f.borrow(src.usable())
 	defer release()
 	_, err := st.open(ctx)
 	return err

@@ -212,3 +212,11 @@ func TestASlowSourceHoldsUpNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestASourceWithNoIDIsRefused(t *testing.T) {
+	src := sourceOf("", &scripted{})
+	readings, _ := NewFeed(&scripted{}, slog.New(slog.DiscardHandler)).Read(t.Context(), []Scope{{Keys: []string{"/"}}, {Keys: []string{"/"}, Sources: []Source{src}}})
+	if !readings[0].Loaded || readings[1].Loaded || !strings.Contains(fmt.Sprint(readings[1].Err), "no ID") {
+		t.Errorf("the feed's own store gives %+v, and the source %+v", readings[0], readings[1])
+	}
+}

@@ -2,12 +2,14 @@ package backends
 
 import (
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
 
@@ -22,7 +24,7 @@ type Scope struct {
 // Source is a store as one layer of a scope.
 type Source struct {
 	Name string
-	// ID is equal for sources that can share a backend. It is never shown.
+	// ID is equal for sources that can share a backend. It must not be empty, and is never shown.
 	ID string
 	// Open makes that backend, which the feed closes once nobody reads it. An error is an outage.
 	Open func(context.Context) (Backend, error)
@@ -34,6 +36,14 @@ type Source struct {
 	Poll time.Duration
 	// CacheID names its data for a cache on disk. Without one it is never put there.
 	CacheID string
+}
+
+// usable returns src, unless it has no ID and would read some other store unnoticed.
+func (src Source) usable() Source {
+	if src.ID == "" {
+		src.ID, src.Open = "\x00none", func(context.Context) (Backend, error) { return nil, errors.New("its Source has no ID") }
+	}
+	return src
 }
 
 // share is what a scope asks of one source.
@@ -49,7 +59,7 @@ func (s Scope) share(src Source) share {
 		asked := path.Join(sh.strip, key)
 		if inside, ok := strings.CutPrefix(asked, sh.mount+"/"); ok {
 			sh.prefixes = append(sh.prefixes, "/"+inside)
-		} else if strings.HasPrefix(sh.mount+"/", strings.TrimSuffix(asked, "/")+"/") {
+		} else if keypath.Within(sh.mount, asked) {
 			sh.prefixes = append(sh.prefixes, "/")
 		}
 	}
@@ -89,7 +99,7 @@ func (sh share) window(b Backend) memkv.Window {
 
 // subtree is the default layout.
 func subtree(prefix string) []memkv.Span {
-	return []memkv.Span{{Text: prefix, Exact: true}, {Text: strings.TrimSuffix(prefix, "/") + "/"}}
+	return []memkv.Span{{Text: prefix, Exact: true}, {Text: keypath.Folder(prefix)}}
 }
 
 // failure returns why state does not hold all that sh asks for, or nil.

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/confd/confd/internal/keypath"
 )
 
 // Glob returns the pairs whose key matches a [path.Match] pattern, in key order.
@@ -98,7 +100,7 @@ func (s Snapshot) ListDirs(dir string) []string {
 
 // folder returns dir cleaned, with one trailing slash. A relative path names no folder.
 func folder(dir string) (string, bool) {
-	return strings.TrimSuffix(path.Clean(dir), "/") + "/", strings.HasPrefix(dir, "/")
+	return keypath.Folder(path.Clean(dir)), strings.HasPrefix(dir, "/")
 }
 
 // nameAfter returns the first name in key once dir is removed from it as text.

@@ -131,7 +131,7 @@ func (f *forEach) destOf(name string) (typed, absolute string, err error) {
 
 // nameOf returns the child that key belongs to, or "".
 func (f *forEach) nameOf(key string) string {
-	rest, ok := strings.CutPrefix(key, strings.TrimSuffix(f.folder, "/")+"/")
+	rest, ok := strings.CutPrefix(key, keypath.Folder(f.folder))
 	if name, _, _ := strings.Cut(rest, "/"); ok {
 		return name
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	text "text/template"
 
+	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
 
@@ -98,7 +99,7 @@ func (t *Template) listed(function, dir string, names []string) []string {
 // same name, which always comes before it.
 func (t *Template) tree(dir string) map[string]any {
 	t.run.read(aFolder, dir)
-	top, prefix := map[string]any{}, strings.TrimSuffix(path.Clean(dir), "/")+"/"
+	top, prefix := map[string]any{}, keypath.Folder(path.Clean(dir))
 	for key, value := range t.run.Keys.Prefixed(prefix) {
 		folder := top
 		name, rest, deeper := strings.Cut(key[len(prefix):], "/")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
 
@@ -87,7 +88,7 @@ func (r *run) finds(kind argKind, arg string) bool {
 		found, _ := r.Keys.Glob(arg)
 		return len(found) > 0
 	case aFolder:
-		return hasPrefix(r.Keys, strings.TrimSuffix(arg, "/")+"/")
+		return hasPrefix(r.Keys, keypath.Folder(arg))
 	}
 	_, ok := r.Keys.Get(arg)
 	return ok

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/confd/confd/backends/internal/fanout"
+	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/internal/keypath"
 )
 

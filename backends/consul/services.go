@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/consul/api"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/fanout"
+	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/internal/suggest"
 	"github.com/confd/confd/memkv"
 )

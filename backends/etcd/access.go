@@ -10,7 +10,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/confd/confd/backends/internal/fanout"
+	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/memkv"
 )
 

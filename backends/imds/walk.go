@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/confd/confd/backends/internal/fanout"
+	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )

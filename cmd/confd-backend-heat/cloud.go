@@ -15,8 +15,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/internal/members"
 	"github.com/confd/confd/internal/textfile"
 )
@@ -179,16 +179,8 @@ func explain(name string, err error) error {
 
 // gather runs each for all the items side by side, and joins the results.
 func gather[In, Out any](ctx context.Context, items []In, each func(context.Context, In) ([]Out, error)) ([]Out, error) {
-	results := make([][]Out, len(items))
-	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(callsAtOnce)
-	for i, item := range items {
-		calls.Go(func() (err error) {
-			results[i], err = each(ctx, item)
-			return err
-		})
-	}
-	if err := calls.Wait(); err != nil {
+	results, err := fanout.Map(ctx, callsAtOnce, items, each)
+	if err != nil {
 		return nil, err
 	}
 	return slices.Concat(results...), nil
