@@ -51,6 +51,12 @@ func (b *scripted) Watch(ctx context.Context, prefixes []string, sink Sink) erro
 	return ctx.Err()
 }
 
+func (b *scripted) readCount() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.reads)
+}
+
 func (b *scripted) set(state State, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -178,10 +184,10 @@ func TestAnIntervalOfZeroOrLessMeansTenMinutes(t *testing.T) {
 				b := &scripted{delay: time.Second}
 				follow(t, b, watch, interval, "/a")
 				pass(9 * time.Minute)
-				early := len(b.reads)
+				early := b.readCount()
 				pass(2 * time.Minute)
-				if early != 1 || len(b.reads) != 2 {
-					t.Errorf("interval %s, watch %t: %d reads in 9 minutes and %d in 11, want 1 and 2", interval, watch, early, len(b.reads))
+				if late := b.readCount(); early != 1 || late != 2 {
+					t.Errorf("interval %s, watch %t: %d reads in 9 minutes and %d in 11, want 1 and 2", interval, watch, early, late)
 				}
 			})
 		}

@@ -93,11 +93,13 @@ func play(t *testing.T, steps ...step) context.Context {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
+		body, _ := io.ReadAll(r.Body)
 		if len(steps) == 0 {
 			cancel()
+			<-r.Context().Done() // an empty answer could reach the client first
 			return
 		}
-		if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), steps[0].request) {
+		if !strings.Contains(string(body), steps[0].request) {
 			t.Errorf("got the request %s, want one with %s", body, steps[0].request)
 		}
 		w.WriteHeader(steps[0].status)
