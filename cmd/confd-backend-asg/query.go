@@ -53,7 +53,7 @@ func connect(ctx context.Context) (*client, error) {
 	}
 	if cfg.Region == "" {
 		if cfg, err = config.LoadDefaultConfig(ctx, append(options, config.WithEC2IMDSRegion())...); err != nil || cfg.Region == "" {
-			return nil, errors.New("no region is set, and no EC2 instance gave one; set -region or AWS_REGION")
+			return nil, errors.New("no region is set, and no EC2 instance gave one; set AWS_REGION, or region in confd's settings")
 		}
 	}
 	if strings.Trim(cfg.Region, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {

@@ -91,7 +91,7 @@ func groupsOf(prefixes []string) ([]string, error) {
 	for _, prefix := range prefixes {
 		group, _, _ := strings.Cut(strings.TrimLeft(prefix, "/"), "/")
 		if group == "" {
-			return nil, errors.New(`"/" names no group; name each one, as in keys = ["/web"]`)
+			return nil, errors.New(`"/" names no group; name each one, as in keys = ["/GROUP"]`)
 		}
 		groups = append(groups, group)
 	}
