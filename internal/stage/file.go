@@ -25,7 +25,7 @@ type File struct {
 
 	id   string
 	warn func(error)
-	// held keeps a lock that tells another run's Recover that the file is in use.
+	// held keeps the lock of guard.
 	held    *os.File
 	synced  bool
 	syncErr error
@@ -51,7 +51,7 @@ func Write(dest string, content []byte, want Attrs, warn func(error)) (*File, er
 	if err != nil {
 		return nil, err
 	}
-	f.held = hold(f.Path)
+	f.guard(want.Mode)
 	if err := errors.Join(f.fill(w, content, want), w.Close()); err != nil {
 		f.Discard()
 		return nil, err
@@ -170,7 +170,9 @@ func (f *File) Install() error {
 	} else {
 		err = move(f.Path, f.Dest, f.warn)
 	}
-	f.installed = err == nil
+	if f.installed = err == nil; f.installed {
+		f.Unlock() // after a Restore, the journal guards it
+	}
 	return err
 }
 
@@ -203,13 +205,4 @@ func (f *File) Discard() {
 		_ = os.Remove(f.Path) // Recover removes what is left
 	}
 	f.Unlock()
-}
-
-// Unlock frees the descriptor that guards the staged file, for callers that stage
-// more files than may be open. Another run that starts now may remove the file.
-func (f *File) Unlock() {
-	if f.held != nil {
-		f.held.Close()
-		f.held = nil
-	}
 }

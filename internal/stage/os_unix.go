@@ -5,6 +5,7 @@ package stage
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"syscall"
 )
@@ -35,6 +36,12 @@ func hold(path string) *os.File {
 	}
 	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) // not every file system has locks
 	return f
+}
+
+func descriptorLimit() int64 {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it fails only for an unknown resource
+	return int64(min(limit.Cur, math.MaxInt32))
 }
 
 func inUse(path string) bool {

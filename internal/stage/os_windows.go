@@ -15,6 +15,8 @@ func chown(*os.File, Attrs) error { return nil }
 
 func hold(string) *os.File { return nil }
 
+func descriptorLimit() int64 { return 0 }
+
 func inUse(string) bool { return false }
 
 func syncDir(string) error { return nil }

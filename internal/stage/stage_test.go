@@ -44,7 +44,7 @@ func wantFiles(t *testing.T, dir string, want map[string]string) {
 func die(b *Batch, files ...*File) {
 	b.Abandon()
 	for _, f := range files {
-		f.held.Close()
+		f.Unlock()
 	}
 }
 
@@ -87,6 +87,19 @@ func TestRestoreBringsBackTheVeryFile(t *testing.T) {
 	if target, _ := os.Readlink(link); target != "file" || !os.SameFile(before, after) {
 		t.Errorf("the link leads to %q; the file is the same: %t", target, os.SameFile(before, after))
 	}
+}
+
+func TestRecoverFromTheMiddleOfAnInstall(t *testing.T) {
+	dir := t.TempDir()
+	dest := filepath.Join(dir, "a")
+	must(t, os.WriteFile(dest, []byte("old"), 0o644))
+	f := staged(t, dest, "new", 0o644)
+	var b Batch
+	must(t, b.Add([]*File{f}))
+	must(t, clone(dest, f.work(kindBackup), dest)) // Install dies here
+	die(&b, f)
+	Recover([]string{dest}, func(err error) { t.Error(err) })
+	wantFiles(t, dir, map[string]string{"a": "old"})
 }
 
 func TestRecoverAfterEachStep(t *testing.T) {
