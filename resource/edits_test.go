@@ -173,20 +173,22 @@ func TestACommentKeepsTheLastGoodTemplate(t *testing.T) {
 	})
 }
 
-func TestAnotherBackendDoesNotInheritTheLastGoodTemplate(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.opts.OwnSource = func(s settings.Source) (backends.Source, error) {
-			open := func(context.Context) (backends.Backend, error) { return fixed{"/a": s.Nodes[0]}, nil }
-			return backends.Source{Name: s.Name, ID: s.Fingerprint(), Open: open}, nil
-		}
-		r.add("a", "[backend]", "backend = 'redis'", "nodes = ['old']")
-		r.watch()
-		r.write("templates/t", "{{")
-		r.add("a", "[backend]", "backend = 'redis'", "nodes = ['new']")
-		r.runner.Refresh()
-		r.pass(time.Minute)
-		r.wantFiles("a=old")
-	})
+func TestOnlyTheSameStoreInheritsTheLastGoodTemplate(t *testing.T) {
+	for edit, want := range map[string]string{"nodes = ['new']": "a=old", "nodes = ['old']\npassword = '+key'": "a=old+key"} {
+		withRig(t, func(r *rig) {
+			r.opts.OwnSource = func(s settings.Source) (backends.Source, error) {
+				open := func(context.Context) (backends.Backend, error) { return fixed{"/a": s.Nodes[0] + s.Password}, nil }
+				return backends.Source{Name: s.Name, ID: s.Fingerprint(), Open: open}, nil
+			}
+			r.add("a", "[backend]", "backend = 'redis'", "nodes = ['old']")
+			r.watch()
+			r.write("templates/t", "{{")
+			r.add("a", "[backend]", "backend = 'redis'", edit)
+			r.runner.Refresh()
+			r.pass(time.Minute)
+			r.wantFiles(want)
+		})
+	}
 }
 
 func TestNewSettingsWaitForNoReloadAndKeepTheKeys(t *testing.T) {

@@ -60,7 +60,11 @@ func (h *heirs) adopt(units []*unit) {
 
 // inputs lists what decides which template s renders, and from which keys.
 func (s *spec) inputs() []any {
-	return []any{s.src, s.scope, s.sources, s.backend, strings.Join(s.requiredKeys, "\n"), s.each != nil}
+	var store []string
+	if s.backend != nil {
+		store = []string{s.backend.Identity(), s.backend.Mount}
+	}
+	return []any{s.src, s.scope, s.sources, store, strings.Join(s.requiredKeys, "\n"), s.each != nil}
 }
 
 // inherit gives u's member m the state of was, a member of old.
