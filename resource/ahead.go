@@ -15,7 +15,7 @@ import (
 // first units, as far as no earlier one's file or command could change what they give.
 type lookahead struct {
 	units []*unit
-	// By rank, ready is closed when a unit is staged, and taken when the pass has come to it.
+	// By rank, ready is closed when a unit is staged, and taken when the pass is done with it.
 	ready, taken []chan struct{}
 	running      sync.WaitGroup
 }
@@ -48,7 +48,7 @@ func (a *lookahead) compile(p *pass, units []*unit) {
 	targets := make([]string, len(units))
 	onProcessors(runtime.GOMAXPROCS(0)-1, len(units), func(i int) {
 		m := units[i].members[0]
-		if m.compile(nil) == nil && !m.latest.tmpl.ReadsFiles() {
+		if m.compile(nil) == nil && !m.latest.tmpl.ReadsFiles() && !isLink(m.destPath) {
 			targets[i] = m.templateFile()
 		}
 	})

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,5 +58,30 @@ func TestAStopLeavesNothingThatWasStagedAhead(t *testing.T) {
 			t.Fatalf("Once returned %v, and had staged %d files", err, staged)
 		}
 		r.wantFiles("")
+	})
+}
+
+func TestADestThatLinksToAnEarlierOneGetsItsOwnContent(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a")
+		r.add("b")
+		r.write("out/a", "1")
+		if err := os.Symlink("a", filepath.Join(r.dir, "out/b")); err != nil {
+			t.Fatal(err)
+		}
+		r.put("a", "2")
+		r.once(true)
+		r.wantFiles("a=2 b=1")
+	})
+}
+
+func TestMalformedOutputIsNeverStaged(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", "output_format = 'json'")
+		r.put("a", "{")
+		r.once(false)
+		if _, err := os.Stat(filepath.Join(r.dir, "out")); err == nil {
+			t.Error("dest's folder was made")
+		}
 	})
 }

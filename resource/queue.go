@@ -9,7 +9,7 @@ import (
 	"github.com/confd/confd/internal/stage"
 )
 
-// longestQueue bounds the staged files, each an open descriptor, that wait to be swapped.
+// longestQueue bounds the staged files that wait to be swapped, and also those that are staged ahead.
 const longestQueue = 256
 
 // notices reports whether u could tell that the queued files are not in place yet.
@@ -22,7 +22,7 @@ func (p *pass) notices(u *unit) bool {
 	}
 	return slices.ContainsFunc(u.members, func(m *member) bool {
 		return m.check != nil || m.access.owner != "" && p.queued("passwd") || m.access.group != "" && p.queued("group") ||
-			p.queuedTemplate(m) || m.compile(nil) != nil || m.latest.tmpl.ReadsFiles() || m.each != nil
+			p.queuedTemplate(m) || m.compile(nil) != nil || m.latest.tmpl.ReadsFiles() || m.each != nil || isLink(m.destPath)
 	})
 }
 
@@ -39,10 +39,15 @@ func (p *pass) queuedTemplate(m *member) bool {
 // templateFile returns the base name of the file that m's template is, or leads to.
 func (m *member) templateFile() string {
 	file := m.templatePath()
-	if _, err := os.Readlink(file); err == nil {
+	if isLink(file) {
 		file, _ = filepath.EvalSymlinks(file)
 	}
 	return filepath.Base(file)
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }
 
 func (p *pass) queued(name string) bool {
