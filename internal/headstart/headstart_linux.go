@@ -16,8 +16,10 @@ func init() {
 		return
 	}
 	newest = make([]byte, 64<<10)
-	go startSignalThreads()
-	go mapHeap(uintptr(unsafe.Pointer(&newest[0])))
+	go func() {
+		mapHeap(uintptr(unsafe.Pointer(&newest[0]))) // first, since each page is wanted sooner
+		startSignalThreads()
+	}()
 }
 
 // startSignalThreads spares the first real Notify the wait for the runtime's two threads.

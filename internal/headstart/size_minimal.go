@@ -2,4 +2,4 @@
 
 package headstart
 
-const startHeap = 1 << 20
+const startHeap = 3 << 19
