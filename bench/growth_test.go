@@ -22,27 +22,42 @@ func BenchmarkGrowth(b *testing.B) {
 	}{
 		{"keys", 1000, 10, 10, (*data).mesh}, {"resources", 200, 50, 1, (*data).fleet}, {"for_each files", 1000, 10, 1, (*data).each},
 	} {
-		var bases [3]*row
-		for _, services := range []int{c.services, 10 * c.services} {
-			name := fmt.Sprint(services*c.per, " ", c.what)
-			b.Run(name, func(b *testing.B) {
-				d, p := newData(b, "etcd", services, c.endpoints), install(b, "confd")
-				rows := [3]*row{newRow(name+", -onetime", "ms"), newRow(name+", resident", "MB"), newRow(name+", one change", "ms")}
-				for i, r := range rows {
-					r.base, bases[i] = bases[i], r
+		b.Run(c.what, func(b *testing.B) {
+			type size struct {
+				*data
+				daemon                 *daemon
+				once, resident, change *row
+			}
+			var sizes [2]size
+			for i, services := range []int{c.services, 10 * c.services} {
+				name := fmt.Sprint(services*c.per, " ", c.what)
+				sizes[i] = size{
+					data: newData(b, "etcd", services, c.endpoints),
+					once: newRow(name+", -onetime", "ms"), resident: newRow(name+", resident", "MB"), change: newRow(name+", one change", "ms"),
 				}
-				for range *rounds {
-					rows[0].add(p, d.newSite(p, c.job(d)).once())
+			}
+			small, large, p := &sizes[0], &sizes[1], install(b, "confd")
+			large.once.base, large.resident.base, large.change.base = small.once, small.resident, small.change
+			// The sizes take turns, since a shared machine's speed drifts.
+			for range *rounds {
+				for _, s := range sizes {
+					s.once.add(p, s.newSite(p, c.job(s.data)).once())
 				}
-				daemon := d.newSite(p, c.job(d)).watch()
-				defer daemon.close()
-				for range *rounds {
-					ms, _ := daemon.timeChange(1)
-					rows[2].add(p, ms)
+			}
+			for i, s := range sizes {
+				sizes[i].daemon = s.newSite(p, c.job(s.data)).watch()
+				defer sizes[i].daemon.close()
+			}
+			for range *rounds {
+				for _, s := range sizes {
+					ms, _ := s.daemon.timeChange(1)
+					s.change.add(p, ms)
 				}
-				rows[1].add(p, daemon.residentMB())
-			})
-		}
+			}
+			for _, s := range sizes {
+				s.resident.add(p, s.daemon.residentMB())
+			}
+		})
 	}
 }
 
