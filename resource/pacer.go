@@ -12,10 +12,10 @@ type Pacing struct {
 	MinReloadInterval time.Duration
 }
 
-// While changes keep coming, the gap between rounds doubles from firstGap to longestGap.
+// While changes keep coming, the gap between rounds triples from firstGap to longestGap.
 const (
 	firstGap   = 100 * time.Millisecond
-	longestGap = 700 * time.Millisecond
+	longestGap = time.Second
 )
 
 // pacer decides when the changes that a group has seen go out.
@@ -64,7 +64,7 @@ func (p *pacer) allowed(t time.Time) time.Time {
 
 func (p *pacer) roundEnded(now time.Time) {
 	if !p.firstChange.IsZero() {
-		p.gap = min(max(2*p.gap, firstGap), longestGap)
+		p.gap = min(max(3*p.gap, firstGap), longestGap)
 		p.lastRound, p.firstChange = now, time.Time{}
 	}
 }

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"testing"
@@ -28,8 +29,8 @@ func TestAStormIsFolded(t *testing.T) {
 		r.watch()
 		for range 2 { // the second shows that quiet restores the first's pace
 			times := r.storm(500, 10*time.Millisecond)
-			if times[0] != 0 || len(times) > 15 || times[len(times)-1] > 6*time.Second {
-				t.Errorf("reloads at %v", times)
+			if got := fmt.Sprint(times); got != "[0s 100ms 400ms 1.3s 2.3s 3.3s 4.3s 5.3s]" {
+				t.Errorf("reloads at %s", got)
 			}
 		}
 	})
