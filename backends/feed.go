@@ -7,14 +7,12 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/confd/confd/internal/period"
 )
 
-const (
-	// straggler is how long Synced waits for the other stores after the first has answered.
-	straggler = time.Second
-	// defaultInterval stands in for one that would have Run read without pause.
-	defaultInterval = 10 * time.Minute
-)
+// straggler is how long Synced waits for the other stores after the first has answered.
+const straggler = time.Second
 
 // Feed keeps the keys of one or more stores in memory for any number of subscribers.
 type Feed struct {
@@ -161,9 +159,7 @@ func (f *Feed) Failed() <-chan struct{} { return f.failed }
 // interval, and sooner after a failure. With watch, it also follows changes in
 // between, if the backend is a [Watcher]. An interval of zero or less means 10 minutes.
 func (f *Feed) Run(ctx context.Context, watch bool, interval time.Duration) {
-	if interval <= 0 {
-		interval = defaultInterval
-	}
+	interval = period.OrDefault(interval)
 	var loops sync.WaitGroup
 	f.mu.Lock()
 	f.launch = func(st *store) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/period"
 )
 
 // pollTurn is how long a polling pass waits for one group before it starts the next.
@@ -52,7 +53,7 @@ func (r *Runner) Run(ctx context.Context) {
 		if len(d.groups) > 0 {
 			idle = nil
 		} else if idle == nil {
-			idle = time.After(d.env.interval())
+			idle = time.After(period.OrDefault(d.env.Interval))
 		}
 		select {
 		case <-ctx.Done():
@@ -92,7 +93,7 @@ func (d *daemon) startFeed(ctx context.Context) {
 	e, ended := d.env, make(chan struct{})
 	d.all.Go(func() {
 		defer close(ended)
-		d.feed.Run(ctx, e.Watch, e.interval())
+		d.feed.Run(ctx, e.Watch, e.Interval)
 	})
 	d.stopFeed = func() {
 		cancel()

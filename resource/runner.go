@@ -4,7 +4,6 @@
 package resource
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -60,8 +59,6 @@ type Options struct {
 	// Log must not be nil.
 	Log *slog.Logger
 }
-
-func (o *Options) interval() time.Duration { return cmp.Or(max(o.Interval, 0), 10*time.Minute) }
 
 // Runner applies the resources of one confdir. Call Once, Prepare and Run one
 // at a time. Each run goes on from the state in which the last left the resources.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/internal/logging"
+	"github.com/confd/confd/internal/period"
 	"github.com/confd/confd/internal/tomlfile"
 )
 
@@ -40,7 +41,7 @@ func defaults() Settings {
 	return Settings{
 		Store: Store{Backend: "etcd", Scheme: "http", Filter: "*"}, LogFormat: "text",
 		Confdir: "/etc/confd", ConfigFile: "/etc/confd/confd.toml",
-		Interval: 10 * time.Minute, ShutdownTimeout: 30 * time.Second, LogLevel: slog.LevelInfo,
+		Interval: period.Default, ShutdownTimeout: 30 * time.Second, LogLevel: slog.LevelInfo,
 	}
 }
 
