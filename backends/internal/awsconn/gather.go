@@ -3,11 +3,9 @@ package awsconn
 import (
 	"context"
 	"fmt"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/memkv"
 )
 
@@ -24,26 +22,21 @@ type Result struct {
 func Gather(ctx context.Context, names []string, refusal func(error) bool,
 	read func(ctx context.Context, name string) ([]memkv.Pair, error),
 ) (map[string]Result, error) {
-	var mu sync.Mutex
-	results := map[string]Result{}
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelCalls)
-	for _, name := range names {
-		reads.Go(func() error {
-			pairs, err := read(ctx, name)
-			if err != nil && !refusal(err) {
-				return err
-			}
-			if err != nil {
-				pairs = nil
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			results[name] = Result{pairs, err}
-			return nil
-		})
+	results, err := fanout.Map(ctx, parallelCalls, names, func(ctx context.Context, name string) (Result, error) {
+		pairs, err := read(ctx, name)
+		if err != nil && refusal(err) {
+			return Result{Refused: err}, nil
+		}
+		return Result{Pairs: pairs}, err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return results, reads.Wait()
+	byName := map[string]Result{}
+	for i, name := range names {
+		byName[name] = results[i]
+	}
+	return byName, nil
 }
 
 // Checked returns state, and warns if it is empty: so is a wrong region or account.
