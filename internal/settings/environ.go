@@ -11,6 +11,7 @@ import (
 func (s Store) Environ(base []string) []string {
 	l := &loader{Settings: Settings{Store: s}}
 	l.table = table(&l.Settings)
+	base = slices.Clone(base)
 	var env []string
 	for _, setting := range l.storeSettings() {
 		text := setting.shown()
@@ -21,7 +22,7 @@ func (s Store) Environ(base []string) []string {
 			text = map[bool]string{true: "true"}[*field]
 		}
 		for _, name := range setting.variables() {
-			base = slices.DeleteFunc(slices.Clone(base), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+			base = slices.DeleteFunc(base, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 			if text != "" {
 				env = append(env, name+"="+text)
 			}
