@@ -19,9 +19,7 @@ func (s *site) inNamespace(script string) string {
 		s.t.Skipf("this machine gives no mount namespace: %s", out)
 	}
 	confd := s.command(fileStore("-onetime")...)
-	cmd := exec.Command("unshare", append(append(unshare, "sh", "-ec", script, "sh"), confd.Args...)...)
-	cmd.Dir, cmd.Env = confd.Dir, confd.Env
-	p := testserver.StartCmd(s.t, cmd)
+	p := testserver.StartCmd(s.t, under(confd, "unshare", append(unshare, "sh", "-ec", script, "sh")...))
 	must(s.t, equal("the script's exit status", p.Wait(), 0))
 	return p.Log()
 }

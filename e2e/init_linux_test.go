@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -18,9 +17,7 @@ func TestAsPID1ItReapsOrphansAndNotItsCommands(t *testing.T) {
 		while grep -qs '^State:.Z' /proc/[0-9]*/status; do sleep 0.02; done
 		tr '\0' ' ' </proc/1/cmdline >init
 		exit 5`)...)
-	unshare := exec.Command("unshare", append([]string{"--map-root-user", "--pid", "--fork", "--mount-proc"}, cmd.Args...)...)
-	unshare.Dir, unshare.Env = cmd.Dir, cmd.Env
-	confd := testserver.StartCmd(t, unshare)
+	confd := testserver.StartCmd(t, under(cmd, "unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"))
 	s.await("out/a", "one")
 	for i := range 3 {
 		s.write("values.yaml", fmt.Sprint("v: good", i))

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -23,9 +22,7 @@ func TestMoreResourcesThanDescriptors(t *testing.T) {
 				s.write(fmt.Sprintf("conf.d/%d.toml", i), fmt.Sprintf("[template]\nsrc = 't'\ndest = 'out/%d'\nkeys = ['/v']\n%s", i, c.keys))
 			}
 			confd := s.command(fileStore(c.mode)...)
-			cmd := exec.Command("sh", append([]string{"-ec", fmt.Sprintf(`ulimit -n %d; exec "$@"`, descriptors), "sh"}, confd.Args...)...)
-			cmd.Dir, cmd.Env = confd.Dir, confd.Env
-			p := testserver.StartCmd(t, cmd)
+			p := testserver.StartCmd(t, under(confd, "sh", "-ec", fmt.Sprintf(`ulimit -n %d; exec "$@"`, descriptors), "sh"))
 			p.Await(func() error {
 				must(t, equal("the count of errors", strings.Count(p.Log(), "ERROR"), 0))
 				return equal("the count of updates", strings.Count(p.Log(), "has been updated"), resources)

@@ -127,6 +127,13 @@ func (s *site) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// under returns a command that runs cmd as the last arguments of another program.
+func under(cmd *exec.Cmd, program string, args ...string) *exec.Cmd {
+	outer := exec.Command(program, slices.Concat(args, cmd.Args)...)
+	outer.Dir, outer.Env = cmd.Dir, cmd.Env
+	return outer
+}
+
 func (s *site) start(args ...string) *testserver.Process {
 	s.t.Helper()
 	return testserver.StartCmd(s.t, s.command(args...))
