@@ -22,6 +22,7 @@ type Backend interface {
 	// and never an empty state in place of a failure. It sets its own deadlines,
 	// so that a dead store fails within 10 seconds, or 15 if it is a plugin. An error
 	// names the store's address, the cause and, where there is one, the flag to change.
+	// One that is about credentials or access is marked with [ErrRefused].
 	Read(ctx context.Context, prefixes []string) (State, error)
 	// Close releases connections. No other call is running, and none follows.
 	Close() error
@@ -37,6 +38,11 @@ type State struct {
 	// ValidFor, if positive, has the store read again within this time, whatever the
 	// interval: a lease or a token is then due for renewal.
 	ValidFor time.Duration
+	// History is zero for a store that cannot tell whether it has been wiped or restored.
+	History History
+	// Secret, unless nil, reports whether the pair of that name is a secret. It may be
+	// called from any goroutine, until the next state.
+	Secret func(name string) bool
 }
 
 // Watcher is a backend whose store reports changes.

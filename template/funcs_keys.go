@@ -56,6 +56,7 @@ func (t *Template) get(key string) (memkv.Pair, error) {
 func (t *Template) getv(key string, fallback ...string) (string, error) {
 	t.run.read(aKey, key)
 	if value, ok := t.run.Keys.Get(key); ok {
+		t.run.give(memkv.Pair{Key: key, Value: value}, false)
 		return value, nil
 	}
 	if len(fallback) == 0 {
@@ -76,6 +77,9 @@ func (t *Template) glob(function, pattern string) (pairs, error) {
 	}
 	if len(found) == 0 {
 		t.missed(function, aPattern, pattern)
+	}
+	for _, p := range found {
+		t.run.give(p, false)
 	}
 	return found, nil
 }
@@ -112,6 +116,7 @@ func (t *Template) tree(dir string) map[string]any {
 			folder = inner
 		}
 		folder[name] = value
+		t.run.give(memkv.Pair{Key: key, Value: value}, false)
 	}
 	if len(top) == 0 {
 		t.missed("tree", aFolder, dir)
@@ -133,4 +138,11 @@ func (r *run) read(kind argKind, arg string) {
 		arg = "/" + arg
 	}
 	r.Read(path.Clean(arg))
+}
+
+// give reports a value that the template is given.
+func (r *run) give(p memkv.Pair, decrypted bool) {
+	if r.Value != nil {
+		r.Value(p, decrypted)
+	}
 }

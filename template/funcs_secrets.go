@@ -62,5 +62,6 @@ func (t *Template) decrypt(p *memkv.Pair) error {
 		return fault{fmt.Sprintf("the value of %q %s", p.Key, f.cause), f.fix}
 	}
 	p.Value = plain
+	t.run.give(*p, true)
 	return nil
 }

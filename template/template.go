@@ -35,6 +35,9 @@ type Input struct {
 	// Read, unless nil, is told of every look-up, found or not. The result of the look-up can change
 	// only if the key at path, which is clean and absolute, or a key below it changes.
 	Read func(path string)
+	// Value, unless nil, is told of every value that the template is given. One that is
+	// decrypted comes a second time, as plain text.
+	Value func(p memkv.Pair, decrypted bool)
 	// Include, unless nil, supplies a partial and the path to show for it. Name is clean, slash-separated
 	// and local. The text of err is shown only if name is a string in the template.
 	Include func(name string) (file string, source []byte, err error)
