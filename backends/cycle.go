@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -110,43 +111,66 @@ func (s *cycleSink) fill(ctx context.Context, backend Backend, watcher Watcher) 
 }
 
 func (s *cycleSink) Replace(state State) {
-	keys := memkv.New(state.Pairs)
+	keys, secrets, st := memkv.New(state.Pairs), state.secrets(), s.store
+	failed := map[string]error{}
 	s.mu.Lock()
-	if len(s.prefixes) > 0 {
-		s.store.health.note(state, nil)
-	}
 	for _, v := range s.served {
-		v.err = v.failure(state)
-		v.partial, v.current = v.err != nil, v.current && v.err == nil
+		if v.current {
+			v.history = st.history
+		}
+		// To do without a prefix that the store has held would uncover a lower layer.
+		outside, err := v.failure(state, failed, func(prefix string) bool { return !v.loaded || v.outside[prefix] != nil })
+		if v.err, v.partial, v.current = err, err != nil, v.current && err == nil; err == nil {
+			v.outside = outside
+		}
+	}
+	if state.Failed = failed; len(s.prefixes) > 0 {
+		st.health.note(state, nil)
 	}
 	if slices.ContainsFunc(s.served, func(v *view) bool { return v.current }) {
-		s.route(keys, s.store.keys.Diff(keys))
+		for _, v := range s.route(keys, st.keys.Diff(keys)) {
+			v.show(v.shown.Snapshot(), v.emptiedAt(state.History))
+		}
 	}
-	s.store.keys = keys
+	st.keys, st.secrets, st.isSecret, st.history = keys, secrets, state.Secret, cmp.Or(state.History, st.history)
 	for _, v := range s.served {
 		if !v.current && v.err == nil {
 			old := v.shown.Snapshot()
 			v.shown, v.current = memkv.NewView(keys, v.window), true
 			if !v.loaded || len(old.Diff(v.shown.Snapshot())) > 0 {
-				v.keys, v.loaded = v.shown.Snapshot(), true
+				v.show(v.shown.Snapshot(), v.emptiedAt(state.History))
+				v.loaded = true
 			}
 		}
+		v.findSecrets()
 	}
 	s.publish(s.served)
 	if !s.loaded {
 		s.loaded = true
-		s.heardFrom(s.store, true)
+		s.heardFrom(st, true)
 	}
 	s.mu.Unlock()
-	s.store.outage.end(state.Failed)
+	st.outage.end(state.Failed)
 	s.report(state)
 }
 
-func (s *cycleSink) Apply(changes []memkv.Change) {
+func (s *cycleSink) Apply(changes []memkv.Change) { s.ApplyAt(0, changes) }
+
+func (s *cycleSink) ApplyAt(revision uint64, changes []memkv.Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.store.keys = s.store.keys.Apply(changes...)
-	s.publish(s.route(s.store.keys, changes))
+	st := s.store
+	st.history.Revision = max(st.history.Revision, revision)
+	if len(changes) == 0 {
+		return
+	}
+	st.keys, st.secrets = st.keys.Apply(changes...), st.secrets.Apply(secretChanges(changes, st.isSecret)...)
+	changed := s.route(st.keys, changes)
+	for _, v := range changed {
+		v.show(v.shown.Snapshot(), ByDelete)
+		v.findSecrets()
+	}
+	s.publish(changed)
 }
 
 func (s *cycleSink) Fail(err error) {
@@ -188,7 +212,7 @@ func (s *cycleSink) route(keys memkv.Snapshot, changes []memkv.Change) (changed 
 	for v, names := range touched {
 		var differs bool
 		if v.shown, differs = v.shown.Update(keys, names); differs {
-			v.keys, changed = v.shown.Snapshot(), append(changed, v)
+			changed = append(changed, v)
 		}
 	}
 	return changed

@@ -12,11 +12,18 @@ type History struct {
 	ID string
 	// Revision, if the store has one, is positive and rises with every delete.
 	Revision uint64
+	// Exact says that the pairs are those of that very revision, not of one just before or after.
+	Exact bool
 }
 
 // Follows reports whether the store can have come from past to h by ordinary writes.
 func (h History) Follows(past History) bool {
 	return past == History{} || h.ID == past.ID && h.Revision >= past.Revision
+}
+
+// Deleted reports whether keys that the store had at past, and lacks at h, can have been deleted.
+func (h History) Deleted(past History) bool {
+	return h == History{} || h.Follows(past) && (!past.Exact || h.Revision > past.Revision)
 }
 
 // revisionSink is a Sink that keeps the history of its store.

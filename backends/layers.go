@@ -34,7 +34,25 @@ type Layer struct {
 	partial bool
 	// Spared says that it has failed to load, and that the reading does without it.
 	Spared bool
+	// Secrets are those of Keys that are secret.
+	Secrets memkv.Snapshot
+	// History is that of the store when it gave Keys.
+	History History
+	// Emptied says how it has lost the last of its keys, if a subscription has seen that.
+	Emptied Emptied
+	// outside has the paths, as the scope names them, that the store cannot hold.
+	outside map[string]error
 }
+
+// Emptied is how a layer came to have no keys.
+type Emptied int
+
+// The zero value is for a layer that has keys, or was never seen with any.
+const (
+	ByDelete Emptied = iota + 1
+	// ByLoss says that they went along with the store's history.
+	ByLoss
+)
 
 // compose returns the reading of the layers, but for its Keys.
 func compose(layers []Layer) Reading {

@@ -13,10 +13,12 @@ import (
 type fetch struct {
 	store    *store
 	prefixes []string
+	shares   []share
 
 	backend Backend
 	state   State
 	keys    memkv.Snapshot
+	secrets memkv.Snapshot
 	err     error
 	before  Health
 	views   map[string]memkv.Snapshot // by the ID of their share
@@ -42,6 +44,7 @@ func (f *Feed) Read(ctx context.Context, scopes []Scope) ([]Reading, error) {
 				fetches[src.ID] = &fetch{store: st, views: map[string]memkv.Snapshot{}}
 			}
 			fetches[src.ID].prefixes = append(fetches[src.ID].prefixes, shares[i].prefixes...)
+			fetches[src.ID].shares = append(fetches[src.ID].shares, shares[i])
 		}
 	}
 	var fetching sync.WaitGroup
@@ -58,6 +61,7 @@ func (f *Feed) Read(ctx context.Context, scopes []Scope) ([]Reading, error) {
 			for j, src := range q.sources {
 				layers[j] = f.layerOf(fetches[src.ID], src, q.shares[j])
 			}
+			failUnheld(layers)
 			r := compose(layers)
 			if r.Loaded {
 				r.Keys = Merge(layers)
@@ -80,12 +84,16 @@ func (f *Feed) fetch(ctx context.Context, one *fetch) {
 	if one.backend, one.err = one.store.open(ctx); one.err == nil {
 		one.state, one.err = one.backend.Read(ctx, slices.Compact(one.prefixes))
 	}
-	one.keys = memkv.New(one.state.Pairs)
+	one.keys, one.secrets = memkv.New(one.state.Pairs), one.state.secrets()
+	failed := map[string]error{}
+	for _, sh := range one.shares {
+		_, _ = sh.failure(one.state, failed, always) // each layer gets its own error later
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// During Run, the store's loop knows better.
 	if one.before = one.store.health; ctx.Err() == nil && f.launch == nil {
-		one.store.health.note(one.state, one.err)
+		one.store.health.note(State{Failed: failed}, one.err)
 	}
 }
 
@@ -98,15 +106,16 @@ func (f *Feed) layerOf(one *fetch, src Source, sh share) Layer {
 	case one.err != nil:
 		l.Err = one.err
 	default:
-		l.Err = sh.failure(one.state)
-		l.partial = l.Err != nil
+		l.outside, l.Err = sh.failure(one.state, map[string]error{}, always)
+		l.outside, l.partial = sh.mounted(l.outside), l.Err != nil
 	}
 	if l.Err == nil {
 		id := sh.id()
 		if _, known := one.views[id]; !known {
 			one.views[id] = memkv.NewView(one.keys, sh.window(one.backend)).Snapshot()
 		}
-		l.Keys, l.Loaded = one.views[id], true
+		l.Keys, l.Loaded, l.History = one.views[id], true, one.state.History
+		l.Secrets = src.Secrecy.among(l.Keys, secretsIn(one.secrets, sh.window(one.backend)))
 	}
 	f.mu.Lock()
 	l.Spared = f.spares(l, one.store)
@@ -117,3 +126,5 @@ func (f *Feed) layerOf(one *fetch, src Source, sh share) Layer {
 	}
 	return l
 }
+
+func always(string) bool { return true }

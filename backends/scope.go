@@ -19,6 +19,8 @@ type Scope struct {
 	Keys   []string
 	// Sources are its layers, of which the later wins, key by key. None means the feed's own backend.
 	Sources []Source
+	// AllowEmpty takes [ErrUnknownGroup] for a group with no members.
+	AllowEmpty bool
 }
 
 // Source is a store as one layer of a scope.
@@ -36,6 +38,7 @@ type Source struct {
 	Poll time.Duration
 	// CacheID names its data for a cache on disk. Without one it is never put there.
 	CacheID string
+	Secrecy Secrecy
 }
 
 // usable returns src, unless it has no ID and would read some other store unnoticed.
@@ -46,15 +49,20 @@ func (src Source) usable() Source {
 	return src
 }
 
+// mount returns Mount cleaned, and empty for the root.
+func (src Source) mount() string { return strings.TrimSuffix(path.Join("/", src.Mount), "/") }
+
 // share is what a scope asks of one source.
 type share struct {
 	// strip keeps a trailing slash, because the original confd removes the prefix as text.
 	strip, mount string
 	prefixes     []string // in the store's own terms, sorted and distinct
+	// layered says that the scope has other sources.
+	layered, allowEmpty bool
 }
 
 func (s Scope) share(src Source) share {
-	sh := share{strip: "/" + strings.TrimPrefix(s.Prefix, "/"), mount: strings.TrimSuffix(path.Join("/", src.Mount), "/")}
+	sh := share{strip: "/" + strings.TrimPrefix(s.Prefix, "/"), mount: src.mount(), layered: len(s.Sources) > 1, allowEmpty: s.AllowEmpty}
 	for _, key := range s.Keys {
 		asked := path.Join(sh.strip, key)
 		if inside, ok := strings.CutPrefix(asked, sh.mount+"/"); ok {
@@ -69,7 +77,9 @@ func (s Scope) share(src Source) share {
 }
 
 // id is equal for shares that show the same keys of a store.
-func (sh share) id() string { return joinID(sh.strip, sh.mount, joinID(sh.prefixes...)) }
+func (sh share) id() string {
+	return joinID(sh.strip, sh.mount, joinID(sh.prefixes...), strconv.FormatBool(sh.layered), strconv.FormatBool(sh.allowEmpty))
+}
 
 // joinID returns a text that no other parts give.
 func joinID(parts ...string) string {
@@ -100,14 +110,4 @@ func (sh share) window(b Backend) memkv.Window {
 // subtree is the default layout.
 func subtree(prefix string) []memkv.Span {
 	return []memkv.Span{{Text: prefix, Exact: true}, {Text: keypath.Folder(prefix)}}
-}
-
-// failure returns why state does not hold all that sh asks for, or nil.
-func (sh share) failure(state State) error {
-	for _, prefix := range sh.prefixes {
-		if err := state.Failed[prefix]; err != nil {
-			return err
-		}
-	}
-	return nil
 }

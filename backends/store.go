@@ -38,6 +38,10 @@ type store struct {
 	health Health
 	poll   time.Duration
 	reads  int // calls of Read that are using it
+	// history is the latest that is known, and secrets the keys for which isSecret holds.
+	history  History
+	secrets  memkv.Snapshot
+	isSecret func(name string) bool
 	// stop ends its loop and waits for that. It is nil while there is none.
 	stop func()
 	// awaited says that Synced waits to hear from it.

@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"errors"
 	"strconv"
 	"time"
 )
@@ -59,7 +60,7 @@ func (f *Feed) shares(scope Scope) (sources []Source, shares []share, id string)
 		src = src.usable()
 		if sh := scope.share(src); len(sh.prefixes) > 0 || i == len(all)-1 && sources == nil {
 			sources, shares = append(sources, src), append(shares, sh)
-			id += joinID(src.Name, src.ID, src.CacheID, strconv.FormatBool(src.Optional), sh.id())
+			id += joinID(src.Name, src.ID, src.CacheID, strconv.FormatBool(src.Optional), strconv.Itoa(int(src.Secrecy)), sh.id())
 		}
 	}
 	return sources, shares, id
@@ -88,13 +89,18 @@ func (f *Feed) entryOf(scope Scope) *entry {
 func (f *Feed) refresh(e *entry) {
 	last := e.layers
 	e.layers = make([]Layer, len(e.views))
-	// A change that a higher layer hides is news only to a cache, and gets no new version.
+	// A change that a higher layer hides, or a new history, is news only to a cache, and gets no new version.
 	news, hidden := false, false
 	for i, v := range e.views {
-		l := v.layer(e.sources[i])
-		l.Spared = f.spares(l, v.store) || !l.Loaded && e.version > 0
+		e.layers[i] = v.layer(e.sources[i])
+	}
+	if e.version == 0 {
+		failUnheld(e.layers)
+	}
+	for i, l := range e.layers {
+		l.Spared = f.spares(l, e.views[i].store) || !l.Loaded && e.version > 0
 		e.layers[i], news = l, news || last == nil || l.Loaded != last[i].Loaded
-		hidden = hidden || last != nil && l.Keys != last[i].Keys
+		hidden = hidden || last != nil && (l.Keys != last[i].Keys || !l.History.Follows(last[i].History))
 	}
 	r := compose(e.layers)
 	if r.Loaded && (e.update(e.layers) || news || e.version == 0) {
@@ -108,9 +114,9 @@ func (f *Feed) refresh(e *entry) {
 }
 
 // spares reports whether a reading does without l. A source that has ever answered, if only under
-// other settings, is waited for: to do without it would uncover a lower layer.
+// other settings or with a refusal, is waited for: to do without it would uncover a lower layer.
 func (f *Feed) spares(l Layer, st *store) bool {
-	if st.health.Read {
+	if st.health.Read || errors.Is(l.Err, ErrRefused) {
 		f.answered[l.Source.Name] = true
 	}
 	return l.Source.Optional && !l.Loaded && l.Err != nil && !l.partial && !f.answered[l.Source.Name]

@@ -19,6 +19,12 @@ type view struct {
 	partial bool
 	// current says that shown was made from store.keys, so that changes can be applied to it.
 	current bool
+	// history is that of the store when the view was last current.
+	history History
+	emptied Emptied
+	secrets memkv.Snapshot
+	// outside has the prefixes that the store has never been able to hold.
+	outside map[string]error
 }
 
 func (st *store) viewOf(sh share, e *entry) *view {
@@ -37,7 +43,29 @@ func (v *view) release(e *entry) {
 }
 
 func (v *view) layer(src Source) Layer {
-	return Layer{Source: src, Keys: v.keys, Loaded: v.loaded, Err: v.err, partial: v.partial}
+	l := Layer{Source: src, Keys: v.keys, Loaded: v.loaded, Err: v.err, partial: v.partial, History: v.history, Emptied: v.emptied}
+	if l.Secrets, l.outside = src.Secrecy.among(v.keys, v.secrets), v.mounted(v.outside); v.current {
+		l.History = v.store.history
+	}
+	return l
+}
+
+// show gives v other keys. How says what it means if they are none.
+func (v *view) show(keys memkv.Snapshot, how Emptied) {
+	if keys.Len() > 0 {
+		v.emptied = 0
+	} else if v.keys.Len() > 0 {
+		v.emptied = how
+	}
+	v.keys = keys
+}
+
+// emptiedAt says what it means if v has no keys at that point of the store's history.
+func (v *view) emptiedAt(now History) Emptied {
+	if now.Deleted(v.history) {
+		return ByDelete
+	}
+	return ByLoss
 }
 
 // publish comes after all of the views are up to date, since an entry may have several.
