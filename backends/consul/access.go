@@ -13,10 +13,13 @@ import (
 // Consul leaves what a token may not read out of a list, without an error. Only
 // a request for a single key is refused, so that is how a denial is found.
 
+// unusedName names no key. It keeps to the characters that every version of Consul allows.
+const unusedName = ".confd-probe"
+
 // inside returns a name directly under prefix. The key need not exist.
 func inside(prefix string) string {
 	if prefix == "/" {
-		return "/.confd-probe"
+		return "/" + unusedName
 	}
 	return prefix + "/"
 }
@@ -79,12 +82,12 @@ func (s *session) denied(ctx context.Context, token string, prefixes []string, f
 
 func (s *session) denial(prefix string) error {
 	if !s.token.Given() {
-		return fmt.Errorf("permission denied for %s without a token; give -auth-token or -auth-token-file", prefix)
+		return refusal("permission denied for %s without a token; give -auth-token or -auth-token-file", prefix)
 	}
-	return fmt.Errorf("permission denied for some or all of %s; give the token of -auth-token a policy that covers key_prefix %q, or narrow the resource's keys",
+	return refusal("permission denied for some or all of %s; give the token of -auth-token a policy that covers key_prefix %q, or narrow the resource's keys",
 		prefix, keypath.Folder(prefix)[1:])
 }
 
 func listDenial(prefix string) error {
-	return fmt.Errorf(`permission denied to list %s; give the token of -auth-token the policy "list" for key_prefix %q`, prefix, prefix[1:])
+	return refusal(`permission denied to list %s; give the token of -auth-token the policy "list" for key_prefix %q`, prefix, prefix[1:])
 }

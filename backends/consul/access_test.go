@@ -29,11 +29,11 @@ func TestACL(t *testing.T) {
 
 	t.Run("no token", func(t *testing.T) {
 		for _, r := range conformance.Read(t, with(""), "/app", "/") {
-			conformance.WantError(t, r.Err, c.Addr, "permission denied", "-auth-token")
+			conformance.WantRefusal(t, r.Err, c.Addr, "permission denied", "-auth-token")
 		}
 	})
 	t.Run("unknown token", func(t *testing.T) {
-		conformance.WantError(t, conformance.ReadError(t, with("s3cret")), c.Addr, "does not know the token", "-auth-token")
+		conformance.WantRefusal(t, conformance.ReadError(t, open(t, Config{Nodes: []string{testserver.Addr(t), c.Addr}, Token: "s3cret"})), c.Addr, "does not know the token", "-auth-token")
 	})
 	t.Run("weak policy", func(t *testing.T) {
 		token, _ := c.NewToken(grant("read", "app/", "empty/", "part/yes/") + `key "one" { policy = "read" }`)
@@ -41,8 +41,8 @@ func TestACL(t *testing.T) {
 		for i, want := range []values{app, {"/one": "1"}, {}, {"/part/yes/a": "1"}} {
 			conformance.WantKeys(t, r[i], want)
 		}
-		conformance.WantError(t, r[4].Err, "permission denied", `key_prefix "other/"`)
-		conformance.WantError(t, r[5].Err, "permission denied", `key_prefix "part/"`)
+		conformance.WantRefusal(t, r[4].Err, "permission denied", `key_prefix "other/"`)
+		conformance.WantRefusal(t, r[5].Err, "permission denied", `key_prefix "part/"`)
 	})
 	t.Run("revoked", func(t *testing.T) {
 		token, setRules := c.NewToken(grant("read", "app/"))
@@ -79,7 +79,7 @@ func TestListPolicyForbidsTheAncestor(t *testing.T) {
 	}
 	token, _ := c.NewToken(rules)
 	b := open(t, Config{Nodes: []string{c.Addr}, Token: token})
-	conformance.WantError(t, conformance.Read(t, b, "/app")[0].Err, "permission denied", `"list" for key_prefix "app"`)
+	conformance.WantRefusal(t, conformance.Read(t, b, "/app")[0].Err, "permission denied", `"list" for key_prefix "app"`)
 
 	f := conformance.Follow(t, b, scopes...)
 	f.Await(each...)
@@ -104,7 +104,7 @@ func TestFilteredHeader(t *testing.T) {
 	server.Start()
 	r := conformance.Read(t, open(t, at(server.URL)), "/app", "/part")
 	conformance.WantKeys(t, r[0], values{"/app/a": "1"})
-	conformance.WantError(t, r[1].Err, "permission denied for /part")
+	conformance.WantRefusal(t, r[1].Err, "permission denied for /part")
 }
 
 func TestBasicAuthOverSocket(t *testing.T) {
@@ -126,7 +126,7 @@ func TestBasicAuthOverSocket(t *testing.T) {
 
 	file := write(t, filepath.Join(dir, "password"), "s3cret-no\n")
 	b := open(t, Config{Nodes: []string{"unix://" + socket.Addr().String()}, Username: "confd", PasswordFile: file})
-	conformance.WantError(t, conformance.ReadError(t, b), "unix://", "login was refused", "-password")
+	conformance.WantRefusal(t, conformance.ReadError(t, b), "unix://", "login was refused", "-password")
 	write(t, file, "s3cret\n")
 	conformance.WantKeys(t, conformance.Read(t, b, "/app")[0], values{"/app/a": "1"})
 }

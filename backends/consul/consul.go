@@ -55,12 +55,15 @@ type backend struct {
 	ancestorLimit int64
 	// tooLarge holds the ancestors found to be past that limit.
 	tooLarge sync.Map
+	// seen holds the services that have had instances.
+	seen sightings
 }
 
 // New returns a backend that is also a [backends.Watcher] and a [backends.Layout].
 // It does not connect.
 func New(c Config) (backends.Backend, error) {
 	b := &backend{silence: 8 * time.Second, wait: 8 * time.Second, pollEvery: 2 * time.Second, ancestorLimit: 32 << 20}
+	b.seen.indexes = map[string]uint64{}
 	if err := b.configure(c); err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func TestConformance(t *testing.T) {
 		b := open(t, at(proxy.Addr))
 		b.wait = time.Hour // so that no change hides behind a timeout
 		return conformance.Store{
-			Backend: b, Put: c.PutAll, Delete: c.Delete, Atomic: true,
+			Backend: b, Put: c.PutAll, Delete: c.Delete, Atomic: true, Backup: c.Backup, Wipe: c.Wipe,
 			Break: func() func() { proxy.Cut(); return proxy.Mend },
 		}
 	})

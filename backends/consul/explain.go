@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/tlsfiles"
 	"github.com/confd/confd/backends/internal/unreached"
 )
@@ -22,6 +23,11 @@ var (
 	errTooLarge  = errors.New("the reply is too large")
 	errNotConsul = errors.New("the reply is not from Consul's HTTP API; check -node, -scheme and -backend")
 )
+
+// refusal is the error for credentials or access that Consul has refused.
+func refusal(format string, args ...any) error {
+	return backends.Mark(backends.ErrRefused, fmt.Errorf(format, args...))
+}
 
 // isDenied reports whether err is an access rule's refusal, as opposed to a bad token.
 func isDenied(err error) bool {
@@ -50,7 +56,7 @@ func (s *session) explainStatus(status api.StatusError) error {
 	says := func(text string) bool { return strings.Contains(status.Body, text) }
 	switch {
 	case says("ACL not found"):
-		return errors.New("it does not know the token; check -auth-token, -auth-token-file or CONSUL_HTTP_TOKEN")
+		return refusal("it does not know the token; check -auth-token, -auth-token-file or CONSUL_HTTP_TOKEN")
 	case says("No path to datacenter"):
 		return fmt.Errorf("it has no path to the datacenter %q; check -datacenter", s.datacenter)
 	case says("No cluster leader"), says("No known Consul servers"):
@@ -58,9 +64,9 @@ func (s *session) explainStatus(status api.StatusError) error {
 	case says("HTTP request to an HTTPS server"):
 		return errors.New("it needs TLS; give -node an https:// address")
 	case status.Code == http.StatusUnauthorized:
-		return errors.New("the login was refused or is missing; check -username and -password")
+		return refusal("the login was refused or is missing; check -username and -password")
 	case status.Code == http.StatusForbidden:
-		return errors.New("access is forbidden; check -auth-token, and the rules of any proxy at -node")
+		return refusal("access is forbidden; check -auth-token, and the rules of any proxy at -node")
 	default:
 		return fmt.Errorf("it answered %d %s; check -node and that server's log", status.Code, http.StatusText(status.Code))
 	}

@@ -1,11 +1,9 @@
 package consul
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -28,20 +26,31 @@ func TestParentDeleteThatWakesNoQuery(t *testing.T) {
 	f.Await(values{})
 }
 
+func TestTreeDeleteKeepsTheHistory(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.PutAll(values{"/app/b": "2", "/app/a": "1"})
+	c.Delete("/app/b")
+	h := conformance.TrackHistory(t, open(t, at(c.Addr)))
+	c.PutAll(values{"/app/a": "2"})
+	h.AwaitKeys()
+	// The prefix's own index falls to that of the tombstone of /app/b.
+	_, err := c.Client.KV().DeleteTree("a", nil)
+	must(t, err)
+	h.AwaitNone("the delete of a tree", true)
+}
+
 func TestIndexReset(t *testing.T) {
 	t.Parallel()
 	c := start(t)
-	snapshot, _, err := c.Client.Snapshot().Save(nil)
-	must(t, err)
-	saved, err := io.ReadAll(snapshot)
-	must(t, errors.Join(err, snapshot.Close()))
+	restore := c.Backup()
 	for i := range 20 {
 		c.PutAll(values{"/app/a": fmt.Sprint(i)})
 	}
 	f := conformance.Follow(t, open(t, at(c.Addr)), scope("/app"))
 	f.Await(values{"/app/a": "19"})
 
-	must(t, c.Client.Snapshot().Restore(nil, bytes.NewReader(saved)))
+	restore()
 	f.Await(values{"/app/a": "1"})
 	c.PutAll(values{"/app/a": "restored"})
 	f.Await(values{"/app/a": "restored"})

@@ -45,9 +45,14 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 	if err != nil {
 		return backends.State{}, nil, err
 	}
+	allowed := without(prefixes, denied)
+	before, witness, err := s.firstRevision(ctx, allowed)
+	if err != nil {
+		return backends.State{}, nil, err
+	}
 	var todo, groups []*group
 	failed := map[string]error{}
-	if allowed := without(prefixes, denied); len(allowed) > 0 {
+	if len(allowed) > 0 {
 		todo = append(todo, &group{root: keypath.CommonStart(allowed), prefixes: allowed})
 	}
 	for ; len(todo) > 0; todo = todo[1:] {
@@ -69,12 +74,22 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 			return backends.State{}, nil, err
 		}
 		g.prefixes, denied = without(g.prefixes, late), append(denied, late...)
-		groups = append(groups, g)
+		groups, before = append(groups, g), max(before, g.index)
 	}
 	for _, prefix := range denied {
 		failed[prefix] = s.blame(s.denial(prefix))
 	}
-	return backends.State{Pairs: merge(groups), Failed: failed}, groups, nil
+	state := backends.State{Pairs: merge(groups), Failed: failed}
+	if witness != "" {
+		// Only now, or the lack of keys after a wipe could get the revision from before it.
+		if state.History.Revision, err = s.revision(ctx, witness); err != nil {
+			return backends.State{}, nil, err
+		}
+		if state.History.Revision < before {
+			return backends.State{}, nil, errRewound
+		}
+	}
+	return state, groups, nil
 }
 
 func merge(groups []*group) (pairs []memkv.Pair) {

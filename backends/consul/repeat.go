@@ -2,11 +2,7 @@ package consul
 
 import (
 	"context"
-	"sync"
 	"time"
-
-	"github.com/confd/confd/backends"
-	"github.com/confd/confd/memkv"
 )
 
 // repeat calls read until it fails, each time with the index to block on, or else at the
@@ -38,14 +34,4 @@ func (s *session) nextIndex(sent, got uint64, asked time.Time) uint64 {
 		return 0
 	}
 	return got
-}
-
-// oneAtATime returns sink's Apply behind a lock, since followers run side by side.
-func oneAtATime(sink backends.Sink) func([]memkv.Change) {
-	var mu sync.Mutex
-	return func(changes []memkv.Change) {
-		mu.Lock()
-		defer mu.Unlock()
-		sink.Apply(changes)
-	}
 }

@@ -2,6 +2,7 @@ package consul
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/fanout"
-	"github.com/confd/confd/internal/suggest"
 	"github.com/confd/confd/memkv"
 )
 
@@ -67,7 +67,7 @@ func (s *session) readCatalog(ctx context.Context, index uint64) (catalog, error
 		return catalog{}, err
 	}
 	var tags map[string][]string
-	meta, err := s.call(ctx, query{token: token, index: index}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
+	meta, err := s.call(ctx, query{token: token, index: index, consistent: index == 0}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
 		tags, meta, err = s.client.Catalog().Services(o)
 		return meta, err
 	})
@@ -81,23 +81,68 @@ func (s *session) readCatalog(ctx context.Context, index uint64) (catalog, error
 type survey struct {
 	catalog
 	rosters map[string]roster
+	// doubts says, for each service whose roster cannot be trusted, why not.
+	doubts map[string]error
 }
 
-// survey reads the services. The catalog tells why one is empty only if it has
-// stood still meanwhile, so it is then read again.
+// survey reads the services, and finds out why those that are empty are.
 func (s *session) survey(ctx context.Context, prefixes []string) (survey, error) {
-	const tries = 3
+	known := s.seen.reached()
+	v, err := s.readServices(ctx, prefixes)
+	if err != nil {
+		return survey{}, err
+	}
+	s.seen.advance(known, v.index)
+	names := v.needed(prefixes...)
+	doubts, err := fanout.Map(ctx, parallel, names, func(ctx context.Context, name string) (doubt, err error) {
+		switch r := v.rosters[name]; {
+		case !r.doubtful():
+			s.seen.note(name, r.index)
+			return nil, nil
+		case slices.Contains(v.names, name):
+			return refusal(`permission denied for the nodes of the service %q; give -auth-token a token that may read node_prefix ""`, name), nil
+		default:
+			return s.absence(ctx, name, v.catalog)
+		}
+	})
+	if err != nil {
+		return survey{}, err
+	}
+	v.doubts = map[string]error{}
+	for i, name := range names {
+		v.doubts[name] = doubts[i]
+	}
+	return v, nil
+}
+
+// readServices reads the catalog and the rosters. The catalog tells why one is empty
+// only if it has stood still meanwhile, so it is then read again.
+func (s *session) readServices(ctx context.Context, prefixes []string) (survey, error) {
+	const tries = 5
 	before, err := s.readCatalog(ctx, 0)
 	for try := 1; err == nil; try++ {
 		v := survey{catalog: before}
 		if v.rosters, err = s.readRosters(ctx, v.needed(prefixes...)); err != nil {
 			break
 		}
-		if try == tries || !slices.ContainsFunc(slices.Collect(maps.Values(v.rosters)), roster.doubtful) {
+		if !slices.ContainsFunc(slices.Collect(maps.Values(v.rosters)), roster.doubtful) {
 			return v, nil
 		}
-		if before, err = s.readCatalog(ctx, 0); err == nil && slices.Equal(before.names, v.names) {
+		if before, err = s.readCatalog(ctx, 0); err != nil {
+			break
+		}
+		if before.index < v.index {
+			return survey{}, errRewound
+		}
+		moved := func(name string) bool {
+			return v.rosters[name].doubtful() && slices.Contains(v.names, name) != slices.Contains(before.names, name)
+		}
+		if !slices.ContainsFunc(v.needed(prefixes...), moved) {
+			v.index = before.index
 			return v, nil
+		}
+		if try == tries {
+			err = errors.New("services come and go faster than they can be read")
 		}
 	}
 	return survey{}, err
@@ -121,7 +166,7 @@ func (c catalog) needed(prefixes ...string) (names []string) {
 
 func (s *session) readRosters(ctx context.Context, names []string) (map[string]roster, error) {
 	rosters, err := fanout.Map(ctx, parallel, names, func(ctx context.Context, name string) (roster, error) {
-		return s.readRoster(ctx, name, 0)
+		return s.readRoster(ctx, name)
 	})
 	byName := map[string]roster{}
 	for i, name := range names {
@@ -131,7 +176,7 @@ func (s *session) readRosters(ctx context.Context, names []string) (map[string]r
 }
 
 func (s *session) stateOf(v survey, prefixes []string) backends.State {
-	state := backends.State{Failed: map[string]error{}}
+	state := backends.State{Failed: map[string]error{}, History: backends.History{Revision: v.index}}
 	for _, r := range v.rosters {
 		for key, value := range r.keys.Prefixed("") {
 			state.Pairs = append(state.Pairs, memkv.Pair{Key: key, Value: value})
@@ -149,21 +194,15 @@ func (s *session) stateOf(v survey, prefixes []string) backends.State {
 func (v survey) failure(prefix string) error {
 	// A catalog always holds Consul's own servers.
 	if prefix == "/" && (v.filtered || len(v.names) == 0) {
-		return fmt.Errorf("permission denied for some or all services; give -auth-token a token that may read service_prefix %q, or name the services in the resource's keys", "")
+		return refusal(`permission denied for some or all services; give -auth-token a token that may read service_prefix "", or name the services in the resource's keys`)
 	}
+	first, _, _ := strings.Cut(prefix[1:], "/")
 	for _, name := range v.needed(prefix) {
-		first, _, _ := strings.Cut(prefix[1:], "/")
-		switch {
-		case !slices.Contains(v.names, name) && v.rosters[name].doubtful():
-			fix := "check the name, -datacenter and -auth-token"
-			if nearest := suggest.Nearest(name, v.names); nearest != "" {
-				fix = fmt.Sprintf("did you mean /%s?", element(nearest))
-			}
-			return fmt.Errorf("the service %q has no instance registered, or the token may not read it; %s", name, fix)
-		case v.rosters[name].doubtful():
-			return fmt.Errorf("permission denied for the nodes of the service %q; give -auth-token a token that may read node_prefix \"\"", name)
-		case first != "" && first != element(name):
+		if first != "" && first != element(name) {
 			return fmt.Errorf("the keys of the service %q are under /%s; correct the resource's keys", name, element(name))
+		}
+		if err := v.doubts[name]; err != nil {
+			return err
 		}
 	}
 	return nil

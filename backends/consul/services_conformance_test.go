@@ -69,7 +69,7 @@ func (s taggedSink) Apply(changes []memkv.Change) {
 }
 
 func untag(state backends.State) backends.State {
-	kept := backends.State{Failed: state.Failed}
+	kept := backends.State{Failed: state.Failed, History: state.History}
 	for _, p := range state.Pairs {
 		if p.Key = keyOfTag(p.Key); p.Key != "" {
 			kept.Pairs = append(kept.Pairs, p)

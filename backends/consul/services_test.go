@@ -2,6 +2,7 @@ package consul
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -152,7 +153,96 @@ func TestServiceComesAndGoes(t *testing.T) {
 		t.Errorf("got %v, want one member", state)
 	}
 	c.Deregister("n", "a")
-	conformance.WantError(t, next[backends.State](t, e).Failed["/web"], "no instance registered")
+	if state := next[backends.State](t, e); len(state.Failed) > 0 || len(state.Pairs) > 0 {
+		t.Errorf("got %v, want an empty group", state)
+	}
+}
+
+func readService(t *testing.T, b services) backends.State {
+	t.Helper()
+	state, err := b.Read(t.Context(), []string{"/web"})
+	must(t, err)
+	return state
+}
+
+func wantUnknown(t *testing.T, err error) {
+	t.Helper()
+	conformance.WantError(t, err, "no instance registered", "allow_empty")
+	if !errors.Is(err, backends.ErrUnknownGroup) {
+		t.Errorf("got %v, want an unknown group", err)
+	}
+}
+
+func TestPolledServiceScalesToZero(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	b := openServices(t, at(c.Addr))
+	c.Register("n", instance("web", "a"), api.HealthPassing, "")
+	before := readService(t, b)
+	c.Deregister("n", "a")
+	for range 2 {
+		if state := readService(t, b); len(state.Failed) > 0 || len(state.Pairs) > 0 || !state.History.Follows(before.History) {
+			t.Errorf("got %+v after %+v, want an empty group", state, before.History)
+		}
+	}
+	wantUnknown(t, readService(t, openServices(t, at(c.Addr))).Failed["/web"])
+}
+
+func TestLostServiceIsNoEmptyGroup(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	churn := func(n int) {
+		for i := range n {
+			c.Register("n", instance("other", fmt.Sprint(i)), api.HealthPassing, "")
+		}
+	}
+	for _, lose := range []func(){c.Backup(), c.Wipe} {
+		b := openServices(t, at(c.Addr))
+		churn(30)
+		c.Register("n", instance("web", "a"), api.HealthPassing, "")
+		before := readService(t, b)
+		lose()
+		after := readService(t, b)
+		if wantUnknown(t, after.Failed["/web"]); after.History.Follows(before.History) {
+			t.Errorf("%+v follows %+v", after.History, before.History)
+		}
+		churn(60) // The index catches up.
+		wantUnknown(t, readService(t, b).Failed["/web"])
+	}
+}
+
+func TestWatchedServiceIsLostInARestore(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	restore := c.Backup()
+	c.Register("n", instance("web", "a"), api.HealthPassing, "")
+	e := watch(t, services{open(t, at(c.Addr))}, "/web")
+	next[backends.State](t, e)
+	restore()
+	wantUnknown(t, next[backends.State](t, e).Failed["/web"])
+}
+
+// The proxy stands in for a streaming view that has yet to fill.
+func TestBlockingReplyIsOnlyAWakeUp(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.Register("n", instance("web", "a"), api.HealthPassing, "")
+	server := front(t, c, func(w http.ResponseWriter, r *http.Request) bool {
+		if !r.URL.Query().Has("index") {
+			return true
+		}
+		w.Header().Set("X-Consul-Index", "1")
+		w.Header().Set("X-Consul-LastContact", "0")
+		fmt.Fprint(w, `[{"Node": {"Node": "n"}, "Service": {"Service": "web", "ID": "stale"}}]`)
+		c.Register("n", instance("web", "b"), api.HealthPassing, "")
+		return false
+	})
+	server.Start()
+	e := watch(t, openServices(t, at(server.URL)), "/web")
+	next[backends.State](t, e)
+	if changes := next[[]memkv.Change](t, e); len(changes) != 3 || changes[0].Key != "/web/b@n/address" {
+		t.Errorf("got %v, want the three keys of b", changes)
+	}
 }
 
 func TestServicesACL(t *testing.T) {
@@ -170,14 +260,28 @@ func TestServicesACL(t *testing.T) {
 	conformance.WantError(t, conformance.ReadError(t, with("s3cret")), "does not know the token")
 	r := conformance.Read(t, with(token), "/web", "/db")
 	conformance.WantKeys(t, r[0], keysOf("web", "a"))
-	conformance.WantError(t, r[1].Err, "may not read it")
+	conformance.WantRefusal(t, r[1].Err, `permission denied for the service "db"`)
 
 	e := watch(t, with(token), "/", "/web")
 	next[backends.State](t, e)
 	setRules(service)
 	failed := next[backends.State](t, e).Failed
-	conformance.WantError(t, failed["/web"], "node_prefix")
-	conformance.WantError(t, failed["/"], "node_prefix")
+	conformance.WantRefusal(t, failed["/web"], "node_prefix")
+	conformance.WantRefusal(t, failed["/"], "node_prefix")
+
+	// A service that is hidden while the catalog moves on looks just like one that has left.
+	setRules(service + nodes)
+	b := with(token)
+	readService(t, b)
+	setRules(nodes)
+	c.Register("n", instance("db", "c"), api.HealthPassing, "")
+	err := readService(t, b).Failed["/web"]
+	if conformance.WantRefusal(t, err, `the service "web"`); errors.Is(err, backends.ErrUnknownGroup) {
+		t.Errorf("a denial is marked as an unknown group: %v", err)
+	}
+	setRules(service + nodes)
+	c.Deregister("n", "a")
+	must(t, readService(t, b).Failed["/web"])
 }
 
 // Only Consul 1.11 and later send this header, so a stand-in does.

@@ -1,6 +1,7 @@
 package consul
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,14 +10,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/memkv"
 )
 
 // servicesGap paces the queries for one service, which every check's new output wakes.
 func servicesGap() time.Duration { return 100 * time.Millisecond }
-
-// errResurvey says that services came or went, so that all must be read again.
-var errResurvey = errors.New("the set of services has changed")
 
 func (b services) Watch(ctx context.Context, prefixes []string, sink backends.Sink) error {
 	s, err := b.connect(ctx)
@@ -30,7 +27,7 @@ func (b services) Watch(ctx context.Context, prefixes []string, sink backends.Si
 			sink.Replace(s.stateOf(v, prefixes))
 			err = s.followServices(ctx, v, prefixes, sink)
 		}
-		if !errors.Is(err, errResurvey) {
+		if !errors.Is(err, errReload) {
 			return s.blame(err)
 		}
 	}
@@ -38,44 +35,57 @@ func (b services) Watch(ctx context.Context, prefixes []string, sink backends.Si
 
 // followServices applies changes to the services of v, until one of them fails or v is out of date.
 func (s *session) followServices(ctx context.Context, v survey, prefixes []string, sink backends.Sink) error {
-	apply := oneAtATime(sink)
+	p := &publisher{sink: sink, revision: v.index}
 	followers, ctx := errgroup.WithContext(ctx)
 	blocking := maxBlocking
 	if slices.Contains(prefixes, "/") {
 		blocking--
-		followers.Go(func() error { return s.followCatalog(ctx, v.catalog) })
+		followers.Go(func() error { return s.followCatalog(ctx, v.catalog, p) })
 	}
 	for i, name := range v.needed(prefixes...) {
-		followers.Go(func() error { return s.followRoster(ctx, name, v.rosters[name], i < blocking, apply) })
+		followers.Go(func() error { return s.followRoster(ctx, name, v.rosters[name], i < blocking, p) })
 	}
 	<-ctx.Done()
 	_ = followers.Wait() // The first error is the cause.
 	return context.Cause(ctx)
 }
 
-func (s *session) followCatalog(ctx context.Context, last catalog) error {
+func (s *session) followCatalog(ctx context.Context, last catalog, p *publisher) error {
 	return s.repeat(ctx, last.index, true, servicesGap, func(index uint64) (uint64, error) {
 		next, err := s.readCatalog(ctx, index)
-		if err == nil && (next.filtered != last.filtered || !slices.Equal(next.names, last.names)) {
-			err = errResurvey
-		}
-		return next.index, err
-	})
-}
-
-func (s *session) followRoster(ctx context.Context, name string, last roster, block bool, apply func([]memkv.Change)) error {
-	return s.repeat(ctx, last.index, block, servicesGap, func(index uint64) (uint64, error) {
-		next, err := s.readRoster(ctx, name, index)
 		if err != nil {
 			return 0, err
 		}
-		if next.doubtful() != last.doubtful() {
-			return 0, errResurvey
+		if next.index < last.index || next.filtered != last.filtered || !slices.Equal(next.names, last.names) {
+			return 0, errReload
 		}
-		if changes := last.keys.Diff(next.keys); len(changes) > 0 {
-			apply(changes)
-		}
+		p.apply(next.index, nil)
 		last = next
 		return next.index, nil
+	})
+}
+
+func (s *session) followRoster(ctx context.Context, name string, last roster, block bool, p *publisher) error {
+	return s.repeat(ctx, last.index, block, servicesGap, func(index uint64) (woken uint64, err error) {
+		if index > 0 {
+			if woken, err = s.awaitRoster(ctx, name, index); err != nil {
+				return 0, err
+			}
+		}
+		next, err := s.readRoster(ctx, name)
+		if err != nil {
+			return 0, err
+		}
+		changes := last.keys.Diff(next.keys)
+		// Whether the service has left, is hidden or was lost in a restore takes a survey to tell.
+		if next.doubtful() != last.doubtful() || next.filtered != last.filtered || len(changes) > 0 && next.index < last.index {
+			return 0, errReload
+		}
+		if !next.doubtful() {
+			s.seen.note(name, next.index)
+		}
+		p.apply(0, changes) // A service's index also counts checks, so it is not the catalog's revision.
+		last = next
+		return cmp.Or(woken, next.index), nil
 	})
 }

@@ -102,6 +102,8 @@ type query struct {
 	token string
 	// index, unless 0, blocks until the store is past it.
 	index uint64
+	// consistent has the leader confirm that it is one, and that it has applied all writes.
+	consistent bool
 	// wait, unless 0, replaces the bound on that.
 	wait time.Duration
 	// pair, if set, gets the pairs of a listing, of which the library then sees none.
@@ -112,7 +114,7 @@ type query struct {
 
 // call makes one request, which fails once it stalls but may take as long as data flows.
 func (s *session) call(ctx context.Context, q query, request func(*api.QueryOptions) (*api.QueryMeta, error)) (*api.QueryMeta, error) {
-	options, patience := &api.QueryOptions{Token: q.token}, s.silence
+	options, patience := &api.QueryOptions{Token: q.token, RequireConsistent: q.consistent}, s.silence
 	if q.index > 0 {
 		options.WaitIndex, options.WaitTime = q.index, cmp.Or(q.wait, s.wait)
 		patience += options.WaitTime + options.WaitTime/16 // the server adds up to a sixteenth

@@ -20,8 +20,9 @@ const (
 	gapPerMiB = 250 * time.Millisecond
 )
 
-// longWait bounds a blocking query on keys, which has probes beside it.
-const longWait = 5 * time.Minute
+// longWait bounds a blocking query on keys, which has probes beside it. Consul adds up to
+// a sixteenth, and most proxies cut a request after 60 s.
+const longWait = 50 * time.Second
 
 func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Sink) error {
 	s, err := b.connect(ctx, append(slices.Clip(prefixes), "/")[0])
@@ -29,34 +30,56 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 		return err
 	}
 	defer s.close()
-	state, groups, err := s.load(ctx, prefixes)
-	if err != nil {
-		return s.blame(err)
+	for {
+		state, groups, err := s.load(ctx, prefixes)
+		if err == nil {
+			sink.Replace(state)
+			err = s.followGroups(ctx, groups, &publisher{sink: sink, revision: state.History.Revision})
+		}
+		if !errors.Is(err, errReload) {
+			return s.blame(err)
+		}
 	}
-	sink.Replace(state)
+}
 
-	apply := oneAtATime(sink)
+func (s *session) followGroups(ctx context.Context, groups []*group, p *publisher) error {
+	groups = slices.DeleteFunc(groups, func(g *group) bool { return len(g.prefixes) == 0 })
 	followers, ctx := errgroup.WithContext(ctx)
 	for i, g := range groups {
-		followers.Go(func() error { return s.follow(ctx, g, i < maxBlocking, apply) })
+		followers.Go(func() error { return s.follow(ctx, g, i < maxBlocking, p) })
+	}
+	if len(groups) > 0 {
+		followers.Go(func() error { return s.followRevision(ctx, groups[0].prefixes[0], p) })
 	}
 	<-ctx.Done()
 	_ = followers.Wait() // The first error is the cause.
-	return s.blame(context.Cause(ctx))
+	return context.Cause(ctx)
 }
 
 // follow applies g's changes until it fails, by blocking queries or else by polling.
-func (s *session) follow(ctx context.Context, g *group, block bool, apply func([]memkv.Change)) error {
+func (s *session) follow(ctx context.Context, g *group, block bool, p *publisher) error {
 	gap := func() time.Duration { return leastGap + gapPerMiB*time.Duration(g.size)/(1<<20) }
 	return s.repeat(ctx, g.index, block, gap, func(index uint64) (uint64, error) {
+		last := g.index
 		changes, err := s.updateProbed(ctx, g, index)
 		if errors.Is(err, errDoubt) {
 			return 0, nil
 		}
-		if len(changes) > 0 {
-			apply(changes)
+		if err != nil {
+			return 0, err
 		}
-		return g.index, err
+		// A wipe or a restore looks like deletes. Only a whole state can tell the sink which it was.
+		revision := g.index
+		if len(changes) > 0 && g.index < last {
+			return 0, errReload
+		}
+		if slices.ContainsFunc(changes, func(c memkv.Change) bool { return c.Deleted }) {
+			if revision, err = s.advance(ctx, g.prefixes[0], p); err != nil {
+				return 0, err
+			}
+		}
+		p.apply(revision, changes)
+		return g.index, nil
 	})
 }
 
@@ -82,7 +105,7 @@ func (s *session) update(ctx context.Context, g *group, index uint64) ([]memkv.C
 	}
 	next, err := s.list(ctx, g, token, index)
 	if isDenied(err) {
-		return nil, errors.New("permission denied for keys that were readable before; check the policies of -auth-token")
+		return nil, refusal("permission denied for keys that were readable before; check the policies of -auth-token")
 	}
 	if err != nil {
 		return nil, err

@@ -73,8 +73,8 @@ func (a access) failures(s *session, prefixes []string, pairs []memkv.Pair) map[
 			}
 			cause = "no such key, and permission denied for what is below it"
 		}
-		failed[prefix] = s.node.blame(fmt.Errorf("%s; grant a role of the user read access with --prefix %s, or change -username",
-			cause, below(prefix).start))
+		failed[prefix] = s.node.blame(refusal(fmt.Sprintf("%s; grant a role of the user read access with --prefix %s, or change -username",
+			cause, below(prefix).start)))
 	}
 	return failed
 }

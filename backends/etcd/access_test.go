@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/confd/confd/backends/internal/conformance"
 	"github.com/confd/confd/internal/testserver"
 )
 
@@ -38,7 +39,7 @@ func testPasswords(t *testing.T, o options) {
 	wantRefusal(t, Config{Nodes: []string{e.Addr}, Username: user, Password: "s3cret-typo"}, "wrong user name or password", "-password")
 
 	fromFile := Config{Nodes: []string{e.Addr}, Username: user, PasswordFile: filepath.Join(t.TempDir(), "password")}
-	wantRefusal(t, fromFile, "-password-file")
+	wantLasting(t, fromFile, "-password-file")
 	b = open(t, fromFile)
 	if err := os.WriteFile(fromFile.PasswordFile, []byte(password+"\r\n"), 0o600); err != nil {
 		t.Fatal(err)
@@ -96,7 +97,7 @@ func testChangingGrants(t *testing.T, o options) {
 		_, err := c.UserRevokeRole(ctx, user, user)
 		return err
 	})
-	wantError(t, r.ended(), "permission denied")
+	conformance.WantRefusal(t, r.ended(), "permission denied")
 	wantState(t, read(t, b, "/app"), values{}, "/app")
 	f.Unchanged()
 }

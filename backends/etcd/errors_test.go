@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/conformance"
 	"github.com/confd/confd/internal/testserver"
 )
 
@@ -72,12 +75,22 @@ func secure(node string, ca *testserver.CA, cert testserver.Cert) Config {
 	return Config{Nodes: []string{node}, CAFile: ca.File, CertFile: cert.CertFile, KeyFile: cert.KeyFile}
 }
 
-// wantRefusal waits as long as it takes for a definite cause, since a reset can overtake a TLS alert.
-func wantRefusal(t *testing.T, c Config, words ...string) {
+// wantLasting checks for an error that trying again does not hold up, and that is no refusal.
+func wantLasting(t *testing.T, c Config, words ...string) {
 	t.Helper()
 	b := open(t, c)
 	b.window = testserver.Patience
 	wantReadError(t, b, words...)
+	if err := conformance.ReadError(t, b); errors.Is(err, backends.ErrRefused) {
+		t.Errorf("this is marked as a refusal: %v", err)
+	}
+}
+
+// wantRefusal puts a dead node beside the one that refuses.
+func wantRefusal(t *testing.T, c Config, words ...string) {
+	t.Helper()
+	c.Nodes = append(c.Nodes, testserver.Addr(t))
+	conformance.WantRefusal(t, conformance.ReadError(t, open(t, c)), append(words, c.Nodes...)...)
 }
 
 func testClientCertificates(t *testing.T, o options) {
@@ -92,8 +105,8 @@ func testClientCertificates(t *testing.T, o options) {
 	for _, c := range []Config{secure(e.URL, ca, cert), secure(e.Addr, ca, cert), insecure} {
 		wantState(t, read(t, open(t, c), "/app"), values{"/app/a": "1"})
 	}
-	wantRefusal(t, secure(e.URL, stranger, cert), "TLS verification failed", "unknown authority", "-client-ca-keys")
-	wantRefusal(t, secure(strings.Replace(e.URL, "127.0.0.1", "localhost", 1), ca, cert), "TLS verification failed", "-node")
+	wantLasting(t, secure(e.URL, stranger, cert), "TLS verification failed", "unknown authority", "-client-ca-keys")
+	wantLasting(t, secure(strings.Replace(e.URL, "127.0.0.1", "localhost", 1), ca, cert), "TLS verification failed", "-node")
 	wantRefusal(t, secure(e.URL, ca, testserver.Cert{}), "refused the TLS handshake", "-client-cert")
 	wantRefusal(t, secure(e.URL, ca, stranger.Issue(user)), "refused the TLS handshake", "-client-cert")
 	wantReadError(t, open(t, at(e.Addr)), "if it needs TLS", "https://")

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/tlsfiles"
 	"github.com/confd/confd/backends/internal/unreached"
 )
@@ -27,6 +28,10 @@ var (
 // lasting marks a failure that trying again within seconds will not cure.
 type lasting struct{ error }
 
+func (l lasting) Unwrap() error { return l.error }
+
+func refusal(text string) error { return backends.Mark(backends.ErrRefused, errors.New(text)) }
+
 // explain turns the failure of a call into its cause and fix. The words stay
 // the same while the cause does, so that the feed logs them once.
 func (s *session) explain(err error) error {
@@ -34,15 +39,17 @@ func (s *session) explain(err error) error {
 	case errors.Is(err, errSilent):
 		return s.explainNetwork(s.node, context.DeadlineExceeded)
 	case errors.Is(err, rpctypes.ErrAuthFailed):
-		return lasting{errors.New("wrong user name or password; check -username and -password")}
+		return lasting{refusal("wrong user name or password; check -username and -password")}
 	case needsLogin(err) && s.username == "":
-		return lasting{errors.New("it requires a login; give -username and -password")}
+		return lasting{refusal("it requires a login; give -username and -password")}
+	case needsLogin(err):
+		return refusal("it does not accept the token of its own login; check -username, and that all members have the same --auth-token")
 	case errors.Is(err, rpctypes.ErrNoLeader):
 		return errors.New("it has no leader; check that most of the cluster's members are up and can reach each other")
 	case errors.Is(err, rpctypes.ErrCompacted):
 		return errors.New("it compacted revisions that confd had yet to read")
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
-		return errors.New("permission denied for keys that were readable before; check the roles of -username")
+		return refusal("permission denied for keys that were readable before; check the roles of -username")
 	case errors.Is(err, rpctypes.ErrFutureRev):
 		return errRewound
 	}

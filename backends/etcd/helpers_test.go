@@ -87,7 +87,7 @@ func wantState(t *testing.T, state backends.State, want values, failed ...string
 		t.Errorf("failed: %v, want %q", state.Failed, failed)
 	}
 	for _, prefix := range failed {
-		wantError(t, state.Failed[prefix], "permission denied", "--prefix "+strings.TrimSuffix(prefix, "/")+"/")
+		conformance.WantRefusal(t, state.Failed[prefix], "permission denied", "--prefix "+strings.TrimSuffix(prefix, "/")+"/")
 	}
 }
 

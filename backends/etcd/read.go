@@ -1,10 +1,10 @@
 package etcd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -39,6 +39,7 @@ type reading struct {
 	batch    int // reads in a transaction
 	restarts int
 
+	cluster  uint64
 	revision int64 // 0 until the first reply
 	parts    []*part
 	todo     []*part
@@ -69,7 +70,7 @@ func (r *reading) plan() {
 
 // finish reads all that is left.
 func (r *reading) finish(ctx context.Context) (backends.State, error) {
-	for len(r.todo) > 0 {
+	for len(r.todo) > 0 || r.revision == 0 {
 		if r.refused {
 			var err error
 			if r.access, err = r.survey(ctx, r.prefixes); err != nil {
@@ -86,7 +87,10 @@ func (r *reading) finish(ctx context.Context) (backends.State, error) {
 		pages[i] = p.pairs
 	}
 	pairs := slices.Concat(pages...)
-	return backends.State{Pairs: pairs, Failed: r.access.failures(r.session, r.prefixes, pairs)}, nil
+	return backends.State{
+		Pairs: pairs, Failed: r.access.failures(r.session, r.prefixes, pairs),
+		History: backends.History{ID: strconv.FormatUint(r.cluster, 16), Revision: uint64(r.revision)},
+	}, nil
 }
 
 // step makes one request or, once the revision is known, a few side by side.
@@ -116,7 +120,9 @@ func (r *reading) step(ctx context.Context) error {
 		return r.adapt(err)
 	}
 	// Later headers give the store's present revision, not the one that was read.
-	r.revision = cmp.Or(r.revision, replies[0].Header.Revision)
+	if r.revision == 0 {
+		r.cluster, r.revision = replies[0].Header.GetClusterId(), max(1, replies[0].Header.GetRevision())
+	}
 	r.todo = r.todo[taken:]
 	for i, batch := range batches {
 		for j, p := range batch {

@@ -22,6 +22,7 @@ func TestConformance(t *testing.T) {
 			e := testserver.StartEtcd(t, o)
 			return conformance.Store{
 				Backend: open(t, at(e.Addr)), Put: e.PutAll, Delete: e.Delete, Atomic: true,
+				Backup: e.Backup, Wipe: e.Wipe, Restart: e.Restart,
 				Break: func() func() {
 					e.Kill()
 					return e.Start

@@ -169,7 +169,8 @@ func (w *watch) apply(revision int64) error {
 	}
 	w.applied = revision
 	if len(changes) > 0 {
-		w.sink.Apply(changes)
+		// A probe may have been ahead of the events.
+		backends.ApplyAt(w.sink, uint64(max(revision, w.revision)), changes)
 	}
 	return nil
 }
@@ -181,10 +182,13 @@ func (w *watch) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if reply.Header.Revision < max(w.revision, w.newest) {
+	if reply.Header.ClusterId != w.cluster || reply.Header.Revision < max(w.revision, w.newest) {
 		return errRewound
 	}
-	w.revision = reply.Header.Revision
+	if reply.Header.Revision > w.revision {
+		w.revision = reply.Header.Revision
+		backends.ApplyAt(w.sink, uint64(w.revision), nil)
+	}
 	return nil
 }
 

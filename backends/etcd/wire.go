@@ -60,6 +60,18 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// Write looks for the cause of a failure before the first answer: with TLS 1.3,
+// a server refuses a certificate only after the client has begun to write.
+func (w *wire) Write(p []byte) (int, error) {
+	n, err := w.Conn.Write(p)
+	if err != nil {
+		if greeting, _ := w.history(); len(greeting) == 0 {
+			_, _ = w.Read(make([]byte, 1))
+		}
+	}
+	return n, err
+}
+
 // quiet returns how long it is since a byte arrived.
 func (w *wire) quiet() time.Duration {
 	w.mu.Lock()

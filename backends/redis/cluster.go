@@ -9,8 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 )
 
 const slotCount = 16384
@@ -43,7 +42,7 @@ func parseMembers(text string) []member {
 func (sv *server) inspectCluster(ctx context.Context) error {
 	nodes, err := sv.do(ctx, "CLUSTER", "NODES")
 	if r, _ := errors.AsType[*refusal](err); r.is("NOPERM") {
-		return sv.blame(errors.New("permission denied for CLUSTER NODES; grant the user +cluster|nodes, or change -username"))
+		return sv.blame(forbidden("permission denied for CLUSTER NODES; grant the user +cluster|nodes, or change -username"))
 	}
 	sv.members = nodes.text()
 	var owners []string
@@ -66,7 +65,8 @@ func (sv *server) inspectCluster(ctx context.Context) error {
 func (s *session) enterCluster(ctx context.Context, first *server) error {
 	members := parseMembers(first.members)
 	s.servers = make([]*server, len(members))
-	group, ctx := errgroup.WithContext(ctx)
+	errs := make([]error, len(members))
+	var opening sync.WaitGroup
 	for i, m := range members {
 		if m.myself {
 			s.servers[i] = first
@@ -76,12 +76,10 @@ func (s *session) enterCluster(ctx context.Context, first *server) error {
 		if first.tls { // certificates hold names
 			host = cmp.Or(m.hostname, m.ip)
 		}
-		group.Go(func() (err error) {
-			s.servers[i], err = s.openServer(ctx, first.peer(net.JoinHostPort(host, m.port)))
-			return err
-		})
+		opening.Go(func() { s.servers[i], errs[i] = s.openServer(ctx, first.peer(net.JoinHostPort(host, m.port))) })
 	}
-	if err := group.Wait(); err != nil {
+	opening.Wait()
+	if err := join(errs); err != nil {
 		return err
 	}
 	if served := s.countSlots(); served != slotCount {

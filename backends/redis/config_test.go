@@ -66,8 +66,8 @@ func TestConnecting(t *testing.T) {
 			r := testserver.StartRedis(t, options{Password: secret})
 			r.PutAll(one)
 			wantRead(t, open(t, at("redis://:"+secret+"@"+r.Addr)), "/app", one)
-			wantFailure(t, open(t, at(r.Addr)), r.Addr, "requires a login", "-password")
-			wantFailure(t, open(t, at("redis://nobody:"+secret+"@"+r.Addr)), "wrong user name or password", "-username")
+			wantRefusal(t, open(t, at(testserver.Addr(t), r.Addr)), r.Addr, "requires a login", "-password")
+			wantRefusal(t, open(t, at("redis://nobody:"+secret+"@"+r.Addr)), "wrong user name or password", "-username")
 			wantFailure(t, open(t, Config{Nodes: []string{r.Addr + "/99"}, Password: secret}), "no such database", "-node")
 
 			file := filepath.Join(t.TempDir(), "password")
@@ -78,7 +78,7 @@ func TestConnecting(t *testing.T) {
 			}
 			write("old-" + secret)
 			b := open(t, Config{Nodes: []string{r.Addr}, PasswordFile: file})
-			wantFailure(t, b, "wrong user name or password", "-password")
+			wantRefusal(t, b, "wrong user name or password", "-password")
 			write(secret + "\r\n")
 			wantRead(t, b, "/app", one)
 		},
@@ -87,7 +87,7 @@ func TestConnecting(t *testing.T) {
 			r.PutAll(one)
 			c := as(r, "~* +@read")
 			c.Nodes[0] += "/1"
-			wantFailure(t, open(t, c), "+select")
+			wantRefusal(t, open(t, c), "+select")
 		},
 		"a server without HELLO and INFO": func(t *testing.T) {
 			r := start(t, "--rename-command", "HELLO", "", "--rename-command", "INFO", "")
@@ -118,7 +118,7 @@ func TestConnecting(t *testing.T) {
 			f.Await(one)
 			wantRead(t, with("rediss://"+r.Addr, "", true), "/app", one)
 			wantFailure(t, with(r.Addr, testserver.NewCA(t).File, false), "TLS verification failed", "-client-ca-keys")
-			wantFailure(t, open(t, Config{Nodes: []string{r.Addr}, CAFile: ca.File}), "-client-cert")
+			wantRefusal(t, open(t, Config{Nodes: []string{r.Addr}, CAFile: ca.File}), "-client-cert")
 			wantFailure(t, open(t, at(r.Addr)), "rediss://")
 		},
 		"TLS to a server without it": func(t *testing.T) {

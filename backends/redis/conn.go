@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -48,7 +49,14 @@ func (w *wire) Read(p []byte) (int, error) {
 
 func (w *wire) Write(p []byte) (int, error) {
 	_ = w.SetWriteDeadline(time.Now().Add(w.silence)) // Write fails too.
-	return w.Conn.Write(p)
+	n, err := w.Conn.Write(p)
+	// With TLS 1.3, a server refuses a certificate only after the client has begun to write.
+	if isClosed(err) && !w.answered.Load() {
+		if _, alert := w.Read(make([]byte, 1)); alert != nil && !isClosed(alert) {
+			return n, alert
+		}
+	}
+	return n, err
 }
 
 // dial connects to n. It logs in with the first command.
@@ -117,6 +125,9 @@ type reply struct {
 }
 
 func (r reply) text() string {
+	if number, ok := r.value.(int64); ok {
+		return strconv.FormatInt(number, 10)
+	}
 	text, _ := r.value.(string)
 	return text
 }

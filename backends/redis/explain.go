@@ -9,6 +9,7 @@ import (
 	"net"
 	"strings"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/tlsfiles"
 	"github.com/confd/confd/backends/internal/unreached"
 )
@@ -47,6 +48,16 @@ func (r *refusal) wrongDatabase() bool {
 // endsConnection reports whether r refuses the client rather than a command.
 func (r *refusal) endsConnection() bool {
 	return r.wrongPassword() || r.wrongDatabase() || r.is("NOAUTH", "DENIED", "ERR max number of clients")
+}
+
+// Is makes a refusal of the login, or for lack of a right, a [backends.ErrRefused].
+func (r *refusal) Is(target error) bool {
+	return target == backends.ErrRefused && (r.wrongPassword() || r.is("NOAUTH", "NOPERM", "DENIED"))
+}
+
+// forbidden is the error for a right that the user lacks.
+func forbidden(format string, args ...any) error {
+	return backends.Mark(backends.ErrRefused, fmt.Errorf(format, args...))
 }
 
 // Error gives the cause and the fix, in words that stay the same while the cause does.

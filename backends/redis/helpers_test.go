@@ -3,6 +3,7 @@ package redis
 import (
 	"log/slog"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -64,6 +65,12 @@ func as(r *testserver.Redis, rules string) Config {
 	return Config{Nodes: []string{r.Addr}, Username: "confd", Password: secret}
 }
 
+// startAs starts a server with an ACL user that outlasts a restart.
+func startAs(t *testing.T, rules string, flags ...string) (*testserver.Redis, Config) {
+	r := start(t, slices.Concat(flags, []string{"--user", "confd", "on", ">" + secret}, strings.Fields(rules))...)
+	return r, Config{Nodes: []string{r.Addr}, Username: "confd", Password: secret}
+}
+
 func scopes(keys []string) (all []backends.Scope) {
 	for _, key := range keys {
 		all = append(all, backends.Scope{Keys: []string{key}})
@@ -115,4 +122,10 @@ func wantFailure(t *testing.T, b *backend, parts ...string) {
 	t.Helper()
 	_, err := read(t, b, "/app")
 	wantError(t, err, append(parts, "redis at ")...)
+}
+
+func wantRefusal(t *testing.T, b *backend, parts ...string) {
+	t.Helper()
+	_, err := read(t, b, "/app")
+	conformance.WantRefusal(t, err, append(parts, "redis at ")...)
 }

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,11 +18,27 @@ type mirror struct {
 	values  map[string]string // by the names of pairs
 	failed  map[string]error
 	// stale says that the data may have been replaced while it was read.
-	stale bool
+	stale   bool
+	history backends.History
 }
 
-// load reads the targets. It scans only if one of them is not a string or a hash.
+// load reads the targets, and again after a flush: keys from before it must not get the history of after.
 func (s *session) load(ctx context.Context, targets []target) (*mirror, error) {
+	const tries = 3
+	for try := 1; ; try++ {
+		m, err := s.loadOnce(ctx, targets)
+		if err != nil {
+			return nil, err
+		}
+		if !m.stale || try == tries {
+			m.history = s.lineage.note(s.servers, true)
+			return m, nil
+		}
+	}
+}
+
+// loadOnce scans only if one of the targets is not a string or a hash.
+func (s *session) loadOnce(ctx context.Context, targets []target) (*mirror, error) {
 	m := &mirror{values: map[string]string{}, failed: map[string]error{}}
 	var names []string
 	for _, t := range targets {
@@ -119,7 +134,7 @@ func (m *mirror) deny(sv *server, open []target, name string) {
 
 func denial(sv *server, t target) error {
 	pattern := startingWith(stemsOf([]target{t}).common())
-	return sv.blame(fmt.Errorf("permission denied; grant the user +@read and ~%s, or change -username", pattern))
+	return sv.blame(forbidden("permission denied; grant the user +@read and ~%s, or change -username", pattern))
 }
 
 // set replaces what name held, and returns the changes to pairs.
@@ -183,5 +198,5 @@ func (m *mirror) state() backends.State {
 	for _, name := range slices.Sorted(maps.Keys(m.values)) {
 		pairs = append(pairs, memkv.Pair{Key: name, Value: m.values[name]})
 	}
-	return backends.State{Pairs: pairs, Failed: m.failed}
+	return backends.State{Pairs: pairs, Failed: m.failed, History: m.history}
 }

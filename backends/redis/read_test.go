@@ -15,22 +15,18 @@ func TestConformance(t *testing.T) {
 	suite := func(atomic bool, rules string, flags ...string) func(*testing.T) {
 		return func(t *testing.T) {
 			conformance.Run(t, func(t *testing.T) conformance.Store {
-				r := start(t, flags...)
-				c := at(r.Addr)
-				if rules != "" {
-					c = as(r, rules)
-				}
+				r, c := startAs(t, rules, flags...)
 				proxy := testserver.NewProxy(t, r.Addr)
 				c.Nodes = []string{proxy.Addr}
 				return conformance.Store{
-					Backend: open(t, c), Put: r.PutAll, Delete: r.Delete, Atomic: atomic,
+					Backend: open(t, c), Put: r.PutAll, Delete: r.Delete, Atomic: atomic, Backup: r.Backup, Wipe: r.Wipe,
 					Break: func() func() { proxy.Cut(); return proxy.Mend },
 				}
 			})
 		}
 	}
 	together(t, cases{
-		"tracking":      suite(true, ""),
+		"tracking":      suite(true, "~* &* +@all"),
 		"notifications": suite(true, noTracking, "--notify-keyspace-events", "KA"),
 		"polling":       suite(false, noTracking),
 	})

@@ -57,6 +57,8 @@ type backend struct {
 	files  tlsfiles.Files
 	log    *slog.Logger
 	warned sync.Once // that a watch polls
+
+	lineage lineage
 }
 
 // New checks c and returns a backend that is also a [backends.Watcher] and a
@@ -94,12 +96,12 @@ func New(c Config) (backends.Backend, error) {
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
 	s, err := b.connect(ctx)
 	if err != nil {
-		return backends.State{}, cmp.Or(ctx.Err(), err)
+		return backends.State{}, b.failed(ctx, err)
 	}
 	defer s.close()
 	m, err := s.load(ctx, b.targets(prefixes))
 	if err != nil {
-		return backends.State{}, cmp.Or(ctx.Err(), err)
+		return backends.State{}, b.failed(ctx, err)
 	}
 	return m.state(), nil
 }
@@ -110,7 +112,16 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 		defer s.close()
 		err = s.watch(ctx, b.targets(prefixes), sink)
 	}
-	return cmp.Or(ctx.Err(), err)
+	return b.failed(ctx, err)
+}
+
+// failed returns the error of a call that err has ended.
+func (b *backend) failed(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	b.lineage.noteOutage()
+	return err
 }
 
 // Close has nothing to do, since no connection outlives its call.

@@ -22,8 +22,7 @@ type status struct {
 	// owners is its view of every master's slots. A master that is cut off from
 	// the cluster does not learn that it was replaced, but the others do.
 	owners string
-	// history changes when the data is replaced in a way that may send no event.
-	history string
+	origin origin
 }
 
 func (s *session) openServer(ctx context.Context, n node) (*server, error) {
@@ -45,17 +44,14 @@ func (sv *server) inspect(ctx context.Context) error {
 		cluster: facts["mode"] == "cluster" || facts["cluster_enabled"] == "1",
 		replica: facts["role"] == "replica" || facts["role"] == "slave",
 	}
-	for _, name := range []string{"run_id", "cmdstat_swapdb", "cmdstat_flushdb", "cmdstat_flushall"} {
-		first, _, _ := strings.Cut(facts[name], ",")
-		sv.history += first + " "
-	}
+	sv.origin = originOf(sv, facts)
 	switch {
 	case facts["mode"] == "sentinel" || facts["redis_mode"] == "sentinel" || facts["server_mode"] == "sentinel":
 		return sv.blame(errors.New("it is a Sentinel; give -sentinel-master the name of its master"))
 	case sv.cluster:
 		return sv.inspectCluster(ctx)
 	case sv.replica && sv.noInfo:
-		return sv.blame(errors.New("it is a replica, and only INFO tells whether it has synced; grant the user +info, or give -node the master"))
+		return sv.blame(forbidden("it is a replica, and only INFO tells whether it has synced; grant the user +info, or give -node the master"))
 	case sv.replica && facts["master_link_status"] != "up":
 		return sv.blame(errors.New("it is a replica that is not in sync with its master; repair the link, or give -node the master"))
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"time"
 )
@@ -24,7 +23,7 @@ type session struct {
 
 // connect returns a session through the first node that works.
 func (b *backend) connect(ctx context.Context) (*session, error) {
-	var causes []string
+	var causes []error
 	for _, n := range b.nodes {
 		s := &session{backend: b}
 		attempt, cancel := context.WithTimeout(ctx, b.window/time.Duration(len(b.nodes)))
@@ -34,9 +33,21 @@ func (b *backend) connect(ctx context.Context) (*session, error) {
 			return s, nil
 		}
 		s.close()
-		causes = append(causes, err.Error())
+		causes = append(causes, err)
 	}
-	return nil, errors.New(strings.Join(causes, "; and "))
+	return nil, join(causes)
+}
+
+// join is [errors.Join] on one line.
+func join(errs []error) (all error) {
+	for _, err := range errs {
+		if all == nil {
+			all = err
+		} else if err != nil {
+			all = fmt.Errorf("%w; and %w", all, err)
+		}
+	}
+	return all
 }
 
 // enter finds the servers, starting from n.
@@ -114,7 +125,7 @@ func (s *session) verify(ctx context.Context) (stale bool, err error) {
 		if sv.replica != was.replica || sv.owners != was.owners {
 			return false, sv.blame(errors.New("its role or the cluster's masters have changed"))
 		}
-		stale = stale || sv.history != was.history
+		stale = stale || !sv.origin.continues(was.origin)
 	}
 	return stale, nil
 }

@@ -111,7 +111,7 @@ func testCluster(t *testing.T) {
 	f.Await(want)
 
 	// HELLO shows the cluster to a user who may not run INFO.
-	wantFailure(t, open(t, as(masters[0], "~* +@read")), "+cluster|nodes")
+	wantRefusal(t, open(t, as(masters[0], "~* +@read")), "+cluster|nodes")
 	masters[2].Kill()
 	wantFailure(t, b, masters[2].Addr, "refused")
 	f.Unchanged()

@@ -28,6 +28,8 @@ type follower struct {
 	// What the sink has yet to get: the whole mirror if reloaded, or else the changes.
 	reloaded bool
 	changes  []memkv.Change
+	// moved says that keys have changed since the last check.
+	moved bool
 }
 
 // watch subscribes before it reads, so that no change falls between the two.
@@ -101,7 +103,13 @@ func (f *follower) absorb(ctx context.Context) (busy bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		f.changes, busy = append(f.changes, changes...), true
+		f.changes, f.moved, busy = append(f.changes, changes...), true, true
+		// Tracking reports a flush, but notifications do not, and a key read just after one looks deleted.
+		if l.keyspace != "" && slices.ContainsFunc(changes, func(c memkv.Change) bool { return c.Deleted }) {
+			if err := f.check(ctx); err != nil {
+				return false, err
+			}
+		}
 	}
 	if f.mirror.stale {
 		return true, f.reload(ctx)
@@ -148,7 +156,10 @@ func (f *follower) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.mirror.stale = f.mirror.stale || stale
+	if f.mirror.stale = f.mirror.stale || stale; !stale {
+		f.lineage.note(f.servers, f.moved)
+		f.moved = false
+	}
 	for _, l := range f.listeners {
 		if l.keyspace != "" {
 			if err := l.server.checkNotifications(ctx); err != nil {

@@ -8,10 +8,12 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/hedge"
 	"github.com/confd/confd/backends/internal/unreached"
 )
@@ -32,6 +34,8 @@ type session struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	running sync.WaitGroup
+	// zxid is the last transaction that the server is known to have applied. Pings keep it fresh.
+	zxid atomic.Int64
 
 	// woken receives when fired is no longer empty.
 	woken chan struct{}
@@ -141,7 +145,8 @@ func (s *session) blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	if s.ctx.Err() != nil {
+	// A server hangs up on a login that it refuses.
+	if s.ctx.Err() != nil && !errors.Is(err, zk.ErrAuthFailed) {
 		err = context.Cause(s.ctx)
 	}
 	return fmt.Errorf("zookeeper at %s: %w", s.node, s.explain(err))
@@ -158,7 +163,7 @@ func (s *session) explain(err error) error {
 	case errors.Is(err, errSilent):
 		return errors.New("it does not answer; check -node and the network, and that ZooKeeper is running")
 	case errors.Is(err, zk.ErrAuthFailed):
-		return errors.New("it refused the login; check -username and -password, and that it allows the digest scheme")
+		return backends.Mark(backends.ErrRefused, errors.New("it refused the login; check -username and -password, and that it allows the digest scheme"))
 	}
 	return err
 }

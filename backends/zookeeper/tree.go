@@ -66,7 +66,7 @@ func (t *tree) load() (backends.State, error) {
 	if err := t.settle(todo); err != nil {
 		return backends.State{}, t.blame(err)
 	}
-	state := backends.State{Failed: t.failed()}
+	state := backends.State{Failed: t.failed(), History: backends.History{Revision: t.revision()}}
 	for _, c := range t.changes() {
 		if !c.Deleted {
 			state.Pairs = append(state.Pairs, memkv.Pair{Key: c.Key, Value: c.Value})
@@ -74,6 +74,8 @@ func (t *tree) load() (backends.State, error) {
 	}
 	return state, nil
 }
+
+func (t *tree) revision() uint64 { return uint64(t.zxid.Load()) }
 
 // settle reads todo, then what changed meanwhile. An event comes before any reply
 // that shows its change, so when none is left the copy is of one moment.
@@ -203,9 +205,9 @@ func (t *tree) refusal(path string) error {
 	case errors.Is(t.refused[path], zk.ErrInvalidPath):
 		return fmt.Errorf("%q is not a valid path; check the resource's keys and -prefix", path)
 	case t.username == "":
-		return fmt.Errorf("permission denied for %s without a login; give -username and -password", path)
+		return backends.Mark(backends.ErrRefused, fmt.Errorf("permission denied for %s without a login; give -username and -password", path))
 	default:
-		return fmt.Errorf("permission denied for %s; check -username and -password, and the node's ACL", path)
+		return backends.Mark(backends.ErrRefused, fmt.Errorf("permission denied for %s; check -username and -password, and the node's ACL", path))
 	}
 }
 

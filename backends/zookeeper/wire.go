@@ -16,6 +16,34 @@ type wire struct {
 	net.Conn
 	session         *session
 	dialed, greeted bool
+
+	// head is the start of the packet that is arriving, and left how much of the packet is to come after it.
+	head    []byte
+	left    int
+	packets int
+}
+
+// scan follows the packets for the zxid in each reply's header, which the library keeps to itself.
+// The first packet is the handshake, and has no header.
+func (w *wire) scan(p []byte) {
+	const length, xid, zxid = 4, 4, 8
+	for len(p) > 0 {
+		if w.left > 0 {
+			n := min(w.left, len(p))
+			w.left, p = w.left-n, p[n:]
+			continue
+		}
+		n := min(length+xid+zxid-len(w.head), len(p))
+		if w.head, p = append(w.head, p[:n]...), p[n:]; len(w.head) < length+xid+zxid {
+			return
+		}
+		// An event has -1 there.
+		if got := int64(binary.BigEndian.Uint64(w.head[length+xid:])); w.packets > 0 && got > w.session.zxid.Load() {
+			w.session.zxid.Store(got)
+		}
+		w.left, w.head = int(binary.BigEndian.Uint32(w.head))-xid-zxid, w.head[:0]
+		w.packets++
+	}
 }
 
 func (w *wire) Read(p []byte) (n int, err error) {
@@ -30,6 +58,7 @@ func (w *wire) Read(p []byte) (n int, err error) {
 		}
 		w.greeted = true
 	}
+	w.scan(p[:n])
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		w.session.end(errSilent)

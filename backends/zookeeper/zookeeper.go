@@ -130,7 +130,7 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 				return failed[prefix]
 			}
 		}
-		sink.Apply(t.changes())
+		backends.ApplyAt(sink, t.revision(), t.changes())
 	}
 }
 

@@ -23,6 +23,7 @@ func TestConformance(t *testing.T) {
 		b.settleFor = testserver.Patience
 		return conformance.Store{
 			Backend: b, Put: z.PutAll, Delete: z.Delete, Atomic: true, Many: 500,
+			Backup: z.Backup, Wipe: z.Wipe, Restart: z.Restart,
 			Break: func() func() { proxy.Cut(); return proxy.Mend },
 		}
 	})
@@ -83,12 +84,12 @@ func TestDigest(t *testing.T) {
 
 	r := conformance.Read(t, anyone, "/app", "/vault", "/vault/deep/key")
 	conformance.WantKeys(t, r[0], values{"/app/a": "1"})
-	conformance.WantError(t, r[1].Err, z.Addr, "permission denied for /vault/deep", "-username")
+	conformance.WantRefusal(t, r[1].Err, z.Addr, "permission denied for /vault/deep", "-username")
 	conformance.WantKeys(t, r[2], secret)
 
 	file := write(t, filepath.Join(t.TempDir(), "password"), "s3cret-no\n")
 	b := open(t, Config{Nodes: []string{z.Addr}, Username: "confd", PasswordFile: file})
-	conformance.WantError(t, conformance.Read(t, b, "/vault")[0].Err, z.Addr, "permission denied", "-password")
+	conformance.WantRefusal(t, conformance.Read(t, b, "/vault")[0].Err, z.Addr, "permission denied", "-password")
 	write(t, file, "s3cret\r\n")
 	conformance.WantKeys(t, conformance.Read(t, b, "/vault")[0], secret)
 

@@ -1,8 +1,10 @@
 package testserver
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -88,6 +90,20 @@ func (c *Consul) Wipe() {
 	c.t.Helper()
 	c.Kill()
 	c.start()
+}
+
+// Backup takes a snapshot. Calling restore loads it into the running server.
+func (c *Consul) Backup() (restore func()) {
+	c.t.Helper()
+	snapshot, _, err := c.Client.Snapshot().Save(nil)
+	check(c.t, err)
+	defer snapshot.Close()
+	saved, err := io.ReadAll(snapshot)
+	check(c.t, err)
+	return func() {
+		c.t.Helper()
+		check(c.t, c.Client.Snapshot().Restore(nil, bytes.NewReader(saved)))
+	}
 }
 
 // PutAll sets keys such as "/app/db/host", in one transaction for each 64 of them.

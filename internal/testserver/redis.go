@@ -31,6 +31,7 @@ type Redis struct {
 
 	t       testing.TB
 	args    []string
+	dump    string
 	options redis.Options
 }
 
@@ -52,7 +53,7 @@ func startRedis(t testing.TB, o RedisOptions, config string) *Redis {
 	dir, port := t.TempDir(), Port(t)
 	file := filepath.Join(dir, "redis.conf")
 	check(t, os.WriteFile(file, []byte(config), 0o600))
-	r := &Redis{t: t, Addr: loopback(port), Port: strconv.Itoa(port)}
+	r := &Redis{t: t, Addr: loopback(port), Port: strconv.Itoa(port), dump: filepath.Join(dir, "dump.rdb")}
 	r.options = redis.Options{Addr: r.Addr, Password: o.Password, Protocol: 2, MaxRetries: -1, ReadTimeout: Patience}
 	r.args = []string{file, "--bind", "127.0.0.1", "--port", r.Port, "--dir", dir}
 	if o.Password != "" {
@@ -114,6 +115,25 @@ func (r *Redis) Start() {
 	r.t.Helper()
 	r.Launch()
 	r.AwaitReply("PONG", "PING")
+}
+
+// Wipe restarts the server with no data.
+func (r *Redis) Wipe() {
+	r.t.Helper()
+	r.Kill()
+	check(r.t, os.RemoveAll(r.dump))
+	r.Start()
+}
+
+// Backup saves the data. Calling restore restarts the server from what it last saved.
+func (r *Redis) Backup() (restore func()) {
+	r.t.Helper()
+	r.Do("SAVE")
+	return func() {
+		r.t.Helper()
+		r.Kill()
+		r.Start()
+	}
 }
 
 // Try runs commands on one new connection, and returns the last one's reply.

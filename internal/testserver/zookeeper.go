@@ -92,6 +92,29 @@ func (z *ZooKeeper) Wipe() {
 	z.Start()
 }
 
+// Restart kills the server and starts it with its data.
+func (z *ZooKeeper) Restart() {
+	z.t.Helper()
+	z.Client.Close()
+	z.Kill()
+	z.Start()
+}
+
+// Backup copies the server's data. Calling restore, once, restarts it from that copy.
+func (z *ZooKeeper) Backup() (restore func()) {
+	z.t.Helper()
+	saved := filepath.Join(z.t.TempDir(), "data")
+	check(z.t, os.CopyFS(saved, os.DirFS(z.data)))
+	return func() {
+		z.t.Helper()
+		z.Client.Close()
+		z.Kill()
+		check(z.t, os.RemoveAll(z.data))
+		check(z.t, os.Rename(saved, z.data))
+		z.Start()
+	}
+}
+
 // PutAll sets keys such as "/app/db/host" and makes their parents, in one transaction.
 func (z *ZooKeeper) PutAll(values map[string]string) {
 	z.t.Helper()

@@ -3,6 +3,7 @@ package conformance
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -130,6 +131,8 @@ func testOutage(t *testing.T, s Store) {
 		t.Errorf("a broken store read as %d pairs and no error", len(state.Pairs))
 	case strings.Contains(err.Error(), secret):
 		t.Errorf("the error shows a value: %v", err)
+	case errors.Is(err, backends.ErrRefused):
+		t.Errorf("an outage is marked as a refusal: %v", err)
 	}
 	before.Unchanged()
 	during.Unchanged()

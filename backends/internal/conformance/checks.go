@@ -2,9 +2,11 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -46,6 +48,15 @@ func WantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
+// WantRefusal is WantError for an error that is marked as a refusal.
+func WantRefusal(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	WantError(t, err, parts...)
+	if !errors.Is(err, backends.ErrRefused) {
+		t.Errorf("got error %v, want a refusal", err)
+	}
+}
+
 // ReadError returns the error of reading /app.
 func ReadError(t *testing.T, b backends.Backend) error {
 	_, err := b.Read(t.Context(), []string{"/app"})
@@ -55,10 +66,11 @@ func ReadError(t *testing.T, b backends.Backend) error {
 // recorder is a sink that counts changes.
 type recorder struct {
 	loaded  chan struct{}
+	once    sync.Once
 	changes atomic.Int64
 }
 
-func (r *recorder) Replace(backends.State) { close(r.loaded) }
+func (r *recorder) Replace(backends.State) { r.once.Do(func() { close(r.loaded) }) }
 func (r *recorder) Apply(c []memkv.Change) { r.changes.Add(int64(len(c))) }
 func (*recorder) Fail(error)               {}
 

@@ -25,6 +25,12 @@ type Store struct {
 	// Break makes the store unreadable until mend is called. Its data survives.
 	// It is nil for a store that cannot fail.
 	Break func() (mend func())
+	// Backup saves the store. Calling restore, once, takes it back to then. It is nil for a store with no history.
+	Backup func() (restore func())
+	// Wipe makes the store start anew with no data. It is set if Backup is.
+	Wipe func()
+	// Restart, if set, restarts the store with its data, which keeps its history.
+	Restart func()
 	// Atomic says that readers see all of one Put or none of it.
 	Atomic bool
 	// NoEmptyValues says that the store cannot hold "".
@@ -47,6 +53,7 @@ func Run(t *testing.T, open func(t *testing.T) Store) {
 		{"burst", testBurst},
 		{"atomic changes", testAtomicChanges},
 		{"outage", testOutage},
+		{"history", testHistory},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := open(t)

@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/textfile"
 )
 
@@ -82,7 +84,7 @@ func read(flag, path string) ([]byte, error) {
 }
 
 // Explain returns the cause and the fix if err says that one side refused the
-// other's certificate, and otherwise nil.
+// other's certificate, and otherwise nil. The server's refusal is a [backends.ErrRefused].
 func Explain(err error) error {
 	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
 		return fmt.Errorf("TLS verification failed: %w; give -node a name that the certificate holds", wrong)
@@ -96,7 +98,17 @@ func Explain(err error) error {
 	}
 	// crypto/tls reports the peer's alerts under this name.
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
-		return fmt.Errorf("the server refused the TLS handshake (%w); check -client-cert and -client-key", alert.Err)
+		err := fmt.Errorf("the server refused the TLS handshake (%w); check -client-cert and -client-key", alert.Err)
+		if aboutClient(alert.Err.Error()) {
+			return backends.Mark(backends.ErrRefused, err)
+		}
+		return err
 	}
 	return nil
+}
+
+// aboutClient tells a refused certificate from the server's own trouble, by the alert's text:
+// crypto/tls exports no more. Before TLS 1.3, a missing certificate is a "handshake failure".
+func aboutClient(alert string) bool {
+	return strings.Contains(alert, "certificate") || strings.Contains(alert, "access denied") || strings.Contains(alert, "handshake failure")
 }
