@@ -216,3 +216,23 @@ func TestVariables(t *testing.T) {
 		})
 	}
 }
+
+func TestATokenFileThatWasNotAskedFor(t *testing.T) {
+	v, app := startApp(t, nil)
+	agent := newRelay(t, v, func(_ http.ResponseWriter, r *http.Request) bool {
+		r.Header.Set("X-Vault-Token", v.Token)
+		return false
+	})
+	empty, unreadable := t.TempDir(), t.TempDir()
+	write(t, filepath.Join(empty, ".vault-token"), "")
+	if err := os.Mkdir(filepath.Join(unreadable, ".vault-token"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for _, home := range []string{"", empty, unreadable} {
+		t.Setenv("HOME", home)
+		t.Setenv("USERPROFILE", home)
+		wantKeys(t, open(t, Config{Nodes: agent.nodes}), "/app", app)
+		wantKeys(t, open(t, asRoot(v)), "/app", app)
+		wantOutage(t, open(t, Config{Nodes: []string{v.URL}}), "wants a token", "VAULT_TOKEN")
+	}
+}

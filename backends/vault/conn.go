@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"net/url"
 	"time"
@@ -23,6 +24,8 @@ type conn struct {
 	client    *api.Client
 	transport *http.Transport
 	timeout   time.Duration
+	// documents lets an answer be a document, as those of some engines are.
+	documents bool
 }
 
 func (b *backend) connect(node string) (*conn, error) {
@@ -69,6 +72,12 @@ func badVariable(err error) error {
 	return fmt.Errorf("%w; check the VAULT_* variables", err)
 }
 
+// within returns a client with another time limit. It keeps the token that c has now.
+func (c conn) within(timeout time.Duration) *conn {
+	c.client, c.timeout = c.client.WithRequestCallbacks(), timeout
+	return &c
+}
+
 func (c *conn) close() { c.transport.CloseIdleConnections() }
 
 func (c *conn) blame(err error) error { return fmt.Errorf("vault at %s: %w", c.node, err) }
@@ -77,8 +86,14 @@ func (c *conn) blame(err error) error { return fmt.Errorf("vault at %s: %w", c.n
 type reply struct {
 	api.Secret
 	Errors []string `json:"errors"`
-	// Sealed is in answers about health.
-	Sealed *bool `json:"sealed"`
+	// These are in answers about health.
+	Sealed    *bool  `json:"sealed"`
+	Standby   bool   `json:"standby"`
+	ClusterID string `json:"cluster_id"`
+
+	// document is a whole answer that is no secret in JSON, such as a certificate.
+	document []byte
+	agent    agentHeaders
 }
 
 // get returns nil only if Vault says that nothing is at path.
@@ -86,7 +101,7 @@ func (c *conn) get(ctx context.Context, path string, query url.Values) (*reply, 
 	r, err := c.send(ctx, func(ctx context.Context) (*api.Response, error) {
 		return c.client.Logical().ReadRawWithDataWithContext(ctx, path, query)
 	})
-	if err == nil && r != nil && r.Data == nil {
+	if err == nil && r != nil && r.Data == nil && r.document == nil {
 		return nil, notVault(http.StatusOK)
 	}
 	return r, err
@@ -103,7 +118,7 @@ func (c *conn) post(ctx context.Context, path string, fields map[string]any) (*r
 		return nil, err
 	}
 	return required(c.send(ctx, func(ctx context.Context) (*api.Response, error) {
-		return c.client.Logical().WriteRawWithContext(ctx, path, body)
+		return c.uncached().client.Logical().WriteRawWithContext(ctx, path, body)
 	}))
 }
 
@@ -112,18 +127,6 @@ func required(r *reply, err error) (*reply, error) {
 		err = &refusal{status: http.StatusNotFound, text: "not found"}
 	}
 	return r, err
-}
-
-// probe returns nil if the node is unsealed, whether active or on standby.
-func (c *conn) probe(ctx context.Context) error {
-	r, err := required(c.send(ctx, func(ctx context.Context) (*api.Response, error) {
-		query := url.Values{"standbyok": {"true"}, "perfstandbyok": {"true"}}
-		return c.client.WithNamespace("").Logical().ReadRawWithDataWithContext(ctx, "sys/health", query)
-	}))
-	if err == nil && r.Sealed == nil {
-		return notVault(http.StatusOK)
-	}
-	return err
 }
 
 func (c *conn) send(ctx context.Context, request func(context.Context) (*api.Response, error)) (*reply, error) {
@@ -141,5 +144,25 @@ func (c *conn) send(ctx context.Context, request func(context.Context) (*api.Res
 	if err != nil {
 		return nil, c.unreachable(err)
 	}
-	return parseReply(response.StatusCode, body)
+	if c.documents && isDocument(response.Response, body) {
+		return &reply{document: body}, nil
+	}
+	r, err := parseReply(response.StatusCode, body)
+	if r != nil {
+		r.agent = parseAgentHeaders(response.Header)
+	}
+	return r, err
+}
+
+// isDocument is false for a web page, which comes from a proxy, and for JSON that was cut short.
+func isDocument(response *http.Response, body []byte) bool {
+	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	if response.StatusCode != http.StatusOK || len(body) == 0 || kind == "" || kind == "text/html" {
+		return false
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(body, &fields) != nil {
+		return kind != "application/json"
+	}
+	return fields["data"] == nil && fields["errors"] == nil
 }

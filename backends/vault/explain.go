@@ -12,11 +12,12 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/tlsfiles"
 	"github.com/confd/confd/backends/internal/unreached"
 )
 
-// refusal is Vault's "no" to one request. Any other error means that the server cannot be used.
+// refusal is Vault's "no" to one request.
 type refusal struct {
 	status int
 	text   string
@@ -32,8 +33,24 @@ func refused(err error) int {
 	return 0
 }
 
+// confined is a failure of one secrets engine, which says nothing of the server.
+type confined struct{ error }
+
+func (c confined) Unwrap() error { return c.error }
+
+// isOutage reports whether err means that the server cannot be used.
+func isOutage(err error) bool {
+	return err != nil && refused(err) == 0 && !errors.As(err, new(confined))
+}
+
+// noActiveNode is in the HTTP 500 of a standby that cannot forward a request.
+const noActiveNode = "active cluster node not found"
+
 // parseReply returns nil for "nothing there". Its errors never quote a body that is not Vault's own error.
 func parseReply(status int, body []byte) (*reply, error) {
+	if status == http.StatusNoContent {
+		return nil, &refusal{status, "there is nothing to serve"}
+	}
 	var r reply
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
@@ -61,8 +78,10 @@ func parseReply(status int, body []byte) (*reply, error) {
 		return nil, notVault(status)
 	case status == http.StatusTooManyRequests:
 		return nil, errors.New("too many requests (HTTP 429); raise the server's quota, or set VAULT_RATE_LIMIT below it")
-	case status == http.StatusPreconditionFailed || status > http.StatusInternalServerError:
+	case status == http.StatusPreconditionFailed || status > http.StatusInternalServerError || strings.Contains(text, noActiveNode):
 		return nil, fmt.Errorf("the server cannot serve now: %s (HTTP %d); check it, or give -node another", text, status)
+	case status == http.StatusForbidden || status == http.StatusUnauthorized:
+		return nil, backends.Mark(backends.ErrRefused, &refusal{status, text})
 	}
 	return nil, &refusal{status, text}
 }
@@ -76,6 +95,17 @@ func oneLine(messages []string) string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// inOneLine is errors.Join for a log line.
+func inOneLine(errs []error) (all error) {
+	for _, err := range errs {
+		if all != nil {
+			err = fmt.Errorf("%w; %w", all, err)
+		}
+		all = err
+	}
+	return all
 }
 
 func notVault(status int) error {

@@ -135,3 +135,35 @@ func TestFaults(t *testing.T) {
 		wantError(t, err, "VAULT_RATE_LIMIT")
 	})
 }
+
+func TestAStandbyThatCannotForward(t *testing.T) {
+	t.Parallel()
+	v, app := startApp(t, nil)
+	for name, fail := range map[string]http.HandlerFunc{
+		"no active node": func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusInternalServerError)
+			fmt.Fprint(w, `{"errors":["local node not active but active cluster node not found"]}`)
+		},
+		"redirect to a dead node": func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, "http://"+testserver.Addr(t), http.StatusTemporaryRedirect)
+		},
+		"silence": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+	} {
+		for _, admitted := range []bool{true, false} {
+			if name == "silence" && !admitted {
+				continue
+			}
+			standby := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if strings.HasSuffix(r.URL.Path, "/sys/health") {
+					fmt.Fprintf(w, `{"sealed": false, "standby": %t}`, admitted)
+				} else {
+					fail(w, r)
+				}
+			})
+			wantKeys(t, open(t, Config{Nodes: append(standby, v.URL), Token: v.Token}), "/app", app)
+			if name != "silence" {
+				wantKind(t, failure(t, open(t, Config{Nodes: standby}), "/app"), nil, "-node")
+			}
+		}
+	}
+}

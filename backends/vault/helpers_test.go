@@ -1,6 +1,7 @@
 package vault
 
 import (
+	"cmp"
 	"crypto/rand"
 	"log/slog"
 	"maps"
@@ -48,6 +49,7 @@ func open(t *testing.T, c Config) *backend {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(b.(*backend).leases.stopJobs)
 	return b.(*backend)
 }
 
@@ -124,6 +126,12 @@ func wantFailed(t *testing.T, b *backend, prefix string, parts ...string) {
 	wantError(t, state.Failed[prefix], append(parts, "vault at "+b.nodes[0])...)
 }
 
+// failure returns why prefix cannot be read, whether or not others can.
+func failure(t *testing.T, b *backend, prefix string) error {
+	state, err := b.Read(t.Context(), []string{prefix})
+	return cmp.Or(err, state.Failed[prefix])
+}
+
 func wantValidFor(t *testing.T, b *backend, prefix string, want time.Duration) {
 	t.Helper()
 	state, err := b.Read(t.Context(), []string{prefix})
@@ -154,6 +162,11 @@ func policy(v *testserver.Vault, name string, rules ...string) string {
 	return name
 }
 
+// limited returns a backend whose token has the default policy and these rules.
+func limited(t *testing.T, v *testserver.Vault, rules ...string) *backend {
+	return open(t, Config{Nodes: []string{v.URL}, Token: newToken(v, object{"policies": []string{policy(v, "p", rules...)}})})
+}
+
 func field(answer object, outer, inner string) string { return answer[outer].(object)[inner].(string) }
 
 func newToken(v *testserver.Vault, options object) string {
@@ -178,7 +191,7 @@ func serve(t *testing.T, handler http.HandlerFunc) []string {
 	return []string{server.URL}
 }
 
-// relay passes requests on to a real server, and notes them.
+// relay passes requests on to a real server, and notes them, but for those that ask for a further page.
 type relay struct {
 	nodes []string
 
@@ -194,7 +207,9 @@ func newRelay(t *testing.T, v *testserver.Vault, intercept func(http.ResponseWri
 	r := &relay{}
 	r.nodes = serve(t, func(w http.ResponseWriter, request *http.Request) {
 		r.mu.Lock()
-		r.paths, r.token = append(r.paths, request.URL.Path), request.Header.Get("X-Vault-Token")
+		if r.token = request.Header.Get("X-Vault-Token"); !request.URL.Query().Has("after") {
+			r.paths = append(r.paths, request.URL.Path)
+		}
 		r.mu.Unlock()
 		if intercept == nil || !intercept(w, request) {
 			proxy.ServeHTTP(w, request)

@@ -2,6 +2,7 @@ package vault
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/confd/confd/memkv"
@@ -31,16 +32,18 @@ func appendSecret(pairs []memkv.Pair, name string, data map[string]any) []memkv.
 		return append(pairs, memkv.Pair{Key: name, Value: value})
 	}
 	text, _ := json.Marshal(data) // it came from JSON
-	return appendFields(append(pairs, memkv.Pair{Key: name, Value: string(text)}), name, data)
+	return appendValue(append(pairs, memkv.Pair{Key: name, Value: string(text)}), name, data)
 }
 
-func appendFields(pairs []memkv.Pair, name string, data map[string]any) []memkv.Pair {
-	for field, value := range data {
-		switch name := name + beforeField + "/" + field; value := value.(type) {
-		case string:
-			pairs = append(pairs, memkv.Pair{Key: name, Value: value})
-		case map[string]any:
-			pairs = appendFields(pairs, name, value)
+// appendValue adds a string, number or boolean with its text as stored, and a map field by field.
+// A list is no key, as in the original confd.
+func appendValue(pairs []memkv.Pair, name string, value any) []memkv.Pair {
+	switch value := value.(type) {
+	case string, json.Number, bool:
+		pairs = append(pairs, memkv.Pair{Key: name, Value: fmt.Sprint(value)})
+	case map[string]any:
+		for field, inner := range value {
+			pairs = appendValue(pairs, name+beforeField+"/"+field, inner)
 		}
 	}
 	return pairs

@@ -14,79 +14,85 @@ type lease struct {
 	secret *reply
 }
 
-// leases holds the leases of one token, by path.
+// leases holds what is known of the secrets of engines other than KV, by path.
 type leases struct {
-	mu    sync.Mutex
-	token string
-	held  map[string]lease
+	mu   sync.Mutex
+	held map[string]lease
+	jobs map[string]*job
+	// unleased has the secrets that come without a lease, each with the time since which its rotation is overdue.
+	unleased map[string]time.Time
+	running  sync.WaitGroup
 }
 
-// belongTo forgets the leases of any other token: they end when it does.
-func (l *leases) belongTo(token string) {
+// endBy makes every lease due for replacement, because its token gives way to another and ends then.
+func (l *leases) endBy(now, ends time.Time) {
+	l.stopJobs()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.held == nil || l.token != token {
-		l.token, l.held = token, map[string]lease{}
+	for path, held := range l.held {
+		held.due, held.ends, held.renewable = now, earliest(held.ends, ends), false
+		l.held[path] = held
 	}
 }
 
 func (l *leases) prune(now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	maps.DeleteFunc(l.held, func(_ string, held lease) bool { return !held.ends.IsZero() && now.After(held.ends) })
+	maps.DeleteFunc(l.held, func(_ string, held lease) bool { return !held.ends.IsZero() && !now.Before(held.ends) })
 }
 
-func (l *leases) get(path string) (lease, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	held, ok := l.held[path]
-	return held, ok
-}
-
-// secret reads path, unless its lease can go on.
-func (p *pass) secret(ctx context.Context, path string) (*reply, error) {
-	held, leased := p.b.leases.get(path)
-	if leased {
-		kept, err := p.keepLease(ctx, path, &held)
-		if err != nil {
-			return nil, err
+// refresh renews the lease held of path or, failing that, reads the secret anew. The result may have no lease.
+func (b *backend) refresh(ctx context.Context, c *conn, path string, held lease) (lease, error) {
+	if held.secret == nil {
+		// An agent may have the secret in its cache, where it is shared between runs of confd.
+		first, err := b.issue(ctx, c, path)
+		if err != nil || !first.isDue(b.now()) || !first.secret.agent.cached {
+			return first, err
 		}
-		if kept {
-			p.hold(path, held)
-			return held.secret, nil
-		}
+		held = first
 	}
-	start := p.b.now()
-	r, err := p.conn.get(ctx, path, nil)
-	// KV v1 gives a duration too, but no lease.
-	if r != nil && r.LeaseID != "" {
-		p.b.log.Info(fmt.Sprintf("Vault issued a new secret at %s, leased for %d s", path, r.LeaseDuration))
-		p.hold(path, lease{newTerm(start, r.LeaseDuration, r.Renewable), r})
+	if kept, err := b.renew(ctx, c, path, &held); kept || err != nil {
+		return held, err
 	}
-	return r, err
+	return b.issue(ctx, c.uncached(), path)
 }
 
-// keepLease renews held if it is due, and reports whether it will do for now.
-func (p *pass) keepLease(ctx context.Context, path string, held *lease) (bool, error) {
-	now := p.b.now()
-	if !held.isDue(now) || !held.renewable {
-		return !held.isDue(now), nil
+func (b *backend) issue(ctx context.Context, c *conn, path string) (lease, error) {
+	start := b.now()
+	r, err := c.get(ctx, path, nil)
+	if r == nil || r.LeaseID == "" {
+		return lease{secret: r}, err
 	}
-	r, err := p.conn.post(ctx, "sys/leases/renew", map[string]any{"lease_id": held.secret.LeaseID, "increment": int(held.full.Seconds())})
+	held := lease{newTerm(start.Add(-r.agent.age), r.LeaseDuration, r.Renewable), r}
+	if !r.agent.cached {
+		// Counting from the request leaves time to make the next. But if that time is up, Vault's own count must do.
+		if now := b.now(); held.isDue(now) {
+			held.term = newTerm(now, r.LeaseDuration, r.Renewable)
+		}
+		b.log.Info(fmt.Sprintf("Vault issued a new secret at %s, leased for %d s", path, r.LeaseDuration))
+	}
+	return held, nil
+}
+
+// renew reports whether held will do for another term.
+func (b *backend) renew(ctx context.Context, c *conn, path string, held *lease) (bool, error) {
+	if !held.renewable {
+		return false, nil
+	}
+	now := b.now()
+	if held.secret.agent.present {
+		if r, err := c.post(ctx, "sys/leases/lookup", map[string]any{"lease_id": held.secret.LeaseID}); err == nil && held.renewedByAgent(now, r) {
+			return true, nil
+		}
+	}
+	r, err := c.post(ctx, "sys/leases/renew", map[string]any{"lease_id": held.secret.LeaseID, "increment": int(held.full.Seconds())})
 	if status := refused(err); status != 0 {
-		p.b.log.Warn(fmt.Sprintf("Vault refused to renew the lease of %s (HTTP %d), so the secret is read anew", path, status))
+		b.log.Warn(fmt.Sprintf("Vault refused to renew the lease of %s (HTTP %d), so the secret is read anew", path, status))
 		return false, nil
 	}
 	if err != nil {
 		return false, err
 	}
-	p.b.log.Debug(fmt.Sprintf("Renewed the lease of %s for %d s", path, r.LeaseDuration))
+	b.log.Debug(fmt.Sprintf("Renewed the lease of %s for %d s", path, r.LeaseDuration))
 	return held.extend(now, r.LeaseDuration, r.Renewable), nil
-}
-
-func (p *pass) hold(path string, held lease) {
-	p.b.leases.mu.Lock()
-	defer p.b.leases.mu.Unlock()
-	p.b.leases.held[path] = held
-	p.due = earliest(p.due, held.due)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/hashicorp/vault/api"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/credential"
 	"github.com/confd/confd/internal/suggest"
 )
@@ -25,6 +27,8 @@ type method struct {
 	path   string
 	fields map[string]credential.Source
 	given  credential.Source
+	// unasked says that the user has not named the file that is given, so it is no fault if that is unusable.
+	unasked bool
 	// flags names what to check when Vault refuses.
 	flags string
 }
@@ -94,17 +98,21 @@ func givenToken(flags credential.Source) method {
 	case variable != "":
 		return method{given: credential.Source{Text: variable}, flags: api.EnvVaultToken}
 	}
+	const ways = "-auth-type, -auth-token, -auth-token-file or VAULT_TOKEN"
 	if home, err := os.UserHomeDir(); err == nil {
 		file := filepath.Join(home, ".vault-token")
 		if _, err := os.Stat(file); err == nil {
-			return method{given: credential.Source{File: file, Flag: flags.Flag}, flags: file}
+			return method{given: credential.Source{File: file}, unasked: true, flags: file + ", or set " + ways}
 		}
 	}
-	return method{flags: "-auth-type, -auth-token, -auth-token-file or VAULT_TOKEN, as none is set"}
+	return method{flags: ways + ", as none is set"}
 }
 
 func (m method) readToken() (string, error) {
 	id, err := m.given.Read()
+	if err != nil && m.unasked {
+		return "", nil
+	}
 	if strings.ContainsFunc(id, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII || !unicode.IsPrint(r) }) {
 		return "", fmt.Errorf("the token holds spaces or other stray characters; check %s", m.flags)
 	}
@@ -140,5 +148,9 @@ func (m method) explain(err error, fields map[string]any) error {
 			text = strings.ReplaceAll(text, secret, "…")
 		}
 	}
-	return errors.New("the login at " + m.path + " was refused: " + text + "; check " + m.flags + ", and the mount in -path")
+	worded := errors.New("the login at " + m.path + " was refused: " + text + "; check " + m.flags + ", and the mount in -path")
+	if refused(err) >= http.StatusInternalServerError { // the method could not check the credentials
+		return worded
+	}
+	return backends.Mark(backends.ErrRefused, worded)
 }

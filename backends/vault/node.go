@@ -3,7 +3,6 @@ package vault
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -86,9 +85,9 @@ func parseNode(text, scheme string) (string, bool) {
 }
 
 // choose connects to the first node that says it can serve.
-func (b *backend) choose(ctx context.Context) (*conn, error) {
-	conns := make([]*conn, len(b.nodes))
-	for i, node := range b.nodes {
+func (b *backend) choose(ctx context.Context, nodes []string) (*conn, error) {
+	conns := make([]*conn, len(nodes))
+	for i, node := range nodes {
 		var err error
 		if conns[i], err = b.connect(node); err != nil {
 			return nil, fmt.Errorf("vault at %s: %w", node, err)
@@ -130,9 +129,8 @@ func (b *backend) race(ctx context.Context, conns []*conn) (*conn, error) {
 			failed++
 		}
 	}
-	texts := make([]string, len(conns))
 	for i, c := range conns {
-		texts[i] = c.blame(errs[i]).Error()
+		errs[i] = c.blame(errs[i])
 	}
-	return nil, errors.New(strings.Join(texts, "; "))
+	return nil, inOneLine(errs)
 }

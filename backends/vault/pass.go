@@ -25,8 +25,15 @@ type pass struct {
 	asked sync.Map
 	// denied says that something was forbidden, which may mean that the token is dead.
 	denied atomic.Bool
-	// due is when the first lease in use needs attention. b.leases.mu guards it.
-	due time.Time
+	// leased says that a leased secret is in use.
+	leased atomic.Bool
+	// unpaged holds the mounts that have shown that they list a folder in one answer.
+	unpaged sync.Map
+
+	mu sync.Mutex
+	// due is when something that was read first needs attention.
+	due     time.Time
+	pending []*job
 }
 
 func newPass(b *backend, c *conn) *pass {
@@ -43,12 +50,12 @@ func (p *pass) run(ctx context.Context, prefixes []string) (backends.State, erro
 	for i, prefix := range prefixes {
 		walks[i] = walk{pass: p, prefix: prefix, found: p.b.found[prefix]}
 		var trees []tree
-		if trees, errs[i] = p.locate(ctx, prefix); errs[i] == nil {
+		if trees, errs[i] = walks[i].locate(ctx); errs[i] == nil {
 			group.Go(func() error {
 				errs[i] = walks[i].run(ctx, trees)
 				return nil
 			})
-		} else if refused(errs[i]) == 0 {
+		} else if isOutage(errs[i]) {
 			p.abort(errs[i])
 			break
 		}
@@ -69,6 +76,13 @@ func (p *pass) run(ctx context.Context, prefixes []string) (backends.State, erro
 	return state, nil
 }
 
+// comeBack has the store read again by then. The zero time is never.
+func (p *pass) comeBack(then time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.due = earliest(p.due, then)
+}
+
 // once makes a request, unless an overlapping prefix has made it.
 func (p *pass) once(ctx context.Context, name string, request func() (*reply, error)) (*reply, error) {
 	answer, _ := p.asked.LoadOrStore(name, sync.OnceValues(func() (*reply, error) {
@@ -78,9 +92,9 @@ func (p *pass) once(ctx context.Context, name string, request func() (*reply, er
 			return nil, ctx.Err()
 		}
 		r, err := request()
-		if status := refused(err); status == http.StatusForbidden {
+		if refused(err) == http.StatusForbidden {
 			p.denied.Store(true)
-		} else if err != nil && status == 0 {
+		} else if isOutage(err) {
 			p.abort(err)
 		}
 		return r, err

@@ -44,11 +44,10 @@ func TestKeys(t *testing.T) {
 		v.Delete("/kv/app/gone")
 		wantKeys(t, b, "/kv/app", values{
 			"/kv/app/db":      `{"host":"\u003ch\u003e","id":` + fmt.Sprint(id) + `,"l":["a"],"m":{"value":"v"},"user":"field"}`,
-			"/kv/app/db/host": "<h>", "/kv/app/db/m/value": "v", "/kv/app/db/user": "nested",
-			"/kv/app/num": `{"value":5}`, "/kv/app/a b#?%": "odd",
+			"/kv/app/db/host": "<h>", "/kv/app/db/id": fmt.Sprint(id), "/kv/app/db/m/value": "v", "/kv/app/db/user": "nested",
+			"/kv/app/num": `{"value":5}`, "/kv/app/num/value": "5", "/kv/app/a b#?%": "odd",
 		})
 		wantKeys(t, b, "/kv/app/gone", values{})
-		wantKeys(t, b, "/kv/app/db/host", values{})
 		wantSameTogether(t, b, "/kv", "/kv/app/db", "/kv/app/db/host", "/kv/app/db/user")
 		v.Delete("/kv/app/db/user")
 		if got := keys(t, b, "/kv/app")["/kv/app/db/user"]; got != "field" {
@@ -161,14 +160,12 @@ func TestPolicies(t *testing.T) {
 	both := values{"/app/dir/a": "s3cret", "/app/dir/sub/b": "2"}
 	v.PutAll(both)
 	v.PutAll(values{"/secret/dir/a": "1"})
-	with := func(rules ...string) *backend {
-		return open(t, Config{Nodes: []string{v.URL}, Token: newToken(v, object{"policies": []string{policy(v, "p", rules...)}})})
-	}
+	with := func(rules ...string) *backend { return limited(t, v, rules...) }
 	wantKeys(t, with("app/dir/a read"), "/app/dir/a", a)
 	wantKeys(t, with("app/dir/* read list"), "/app/dir", both)
 	wantKeys(t, with("secret/data/dir/a read"), "/secret/dir/a", values{"/secret/dir/a": "1"})
 	wantKeys(t, with("secret/data/dir/* read", "secret/metadata/dir/* list"), "/secret/dir", values{"/secret/dir/a": "1"})
-	wantFailed(t, with("app/* read"), "/app/dir", "cannot list app/dir/", `grant "list"`)
+	wantFailed(t, with("app/* read"), "/app", "cannot list app/", `grant "list"`)
 	wantFailed(t, with("secret/metadata/* list"), "/secret/dir/a", "cannot read secret/data/dir/a", `grant "read"`)
 	wantFailed(t, with("secret/* read"), "/app/dir", "no right under it")
 

@@ -1,11 +1,9 @@
 package vault
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"strings"
 	"sync"
 	"testing"
@@ -94,29 +92,8 @@ func TestTokenLife(t *testing.T) {
 func TestLeases(t *testing.T) {
 	t.Parallel()
 	v := testserver.StartVault(t, testserver.VaultOptions{})
-	port := fmt.Sprint(testserver.Port(t))
-	redis := testserver.Start(t, testserver.Program(t, "redis-server"),
-		"--bind", "127.0.0.1", "--port", port, "--dir", t.TempDir(), "--save", "", "--requirepass", "admin")
-	logIn := func(user, password string) error {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		fmt.Fprintf(conn, "AUTH %s %s\r\n", user, password)
-		if line, _ := bufio.NewReader(conn).ReadString('\n'); line != "+OK\r\n" {
-			return fmt.Errorf("the answer to AUTH is %q", line)
-		}
-		return nil
-	}
-	redis.Await(func() error { return logIn("default", "admin") })
-	v.Do("POST", "sys/mounts/db", object{"type": "database"})
-	v.Do("POST", "db/config/redis", object{
-		"plugin_name": "redis-database-plugin", "host": "127.0.0.1", "port": port, "username": "default", "password": "admin", "allowed_roles": "*",
-	})
-	role := func(name, ttl, most string) {
-		v.Do("POST", "db/roles/"+name, object{"db_name": "redis", "creation_statements": `["+@read"]`, "default_ttl": ttl, "max_ttl": most})
-	}
+	db := startDatabase(t, v)
+	logIn, role := db.logIn, db.role
 	c := appRole(v, "approle", object{"token_policies": policy(v, "db", "db/creds/* read"), "token_ttl": "100h"})
 
 	t.Run("read once, renewed, replaced", func(t *testing.T) {

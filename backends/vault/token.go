@@ -8,15 +8,42 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/confd/confd/backends"
 )
 
-var errBadToken = errors.New("the token is wrong, expired or revoked")
+var errBadToken = backends.Mark(backends.ErrRefused, errors.New("the token is wrong, expired or revoked"))
+
+const lookUpPath = "auth/token/lookup-self"
 
 type token struct {
 	term
 	id string
 	// visible says that it may look itself up, as the default policy allows.
 	visible bool
+	// viaAgent says that requests go through a Vault Agent, and agents that the token is that agent's own.
+	viaAgent, agents bool
+	// created tells an agent's tokens apart, since it hides their IDs.
+	created int
+}
+
+// nextLook returns when to see whether an agent has replaced its token, which it does shortly before the end.
+func (t *token) nextLook(now time.Time) time.Time {
+	if !t.agents || t.ends.IsZero() {
+		return time.Time{}
+	}
+	return now.Add(max(t.ends.Sub(now)/2, time.Second/2))
+}
+
+// use makes t the token. The leases of another one end when that does, so they are due for replacement.
+func (b *backend) use(t *token) {
+	switch old := b.token; {
+	case old == nil:
+		b.leases.endBy(b.now(), b.now())
+	case old.id != t.id || old.created != t.created:
+		b.leases.endBy(b.now(), old.ends)
+	}
+	b.token = t
 }
 
 // authorize gives c a token that is not due.
@@ -39,8 +66,8 @@ func (b *backend) useGiven(ctx context.Context, c *conn) error {
 		return err
 	}
 	c.client.SetToken(id)
-	if b.token == nil || b.token.id != id {
-		if err := b.adopt(ctx, c, &token{id: id}); err != nil {
+	if b.token == nil || b.token.id != id || b.token.agents {
+		if err := b.adopt(ctx, c, &token{id: id, visible: b.token != nil && b.token.id == id}); err != nil {
 			return err
 		}
 	}
@@ -64,6 +91,11 @@ func (b *backend) keepToken(ctx context.Context, c *conn) (bool, error) {
 	t, now := b.token, b.now()
 	if !t.isDue(now) || !t.renewable {
 		return !t.isDue(now), nil
+	}
+	if t.viaAgent {
+		if r, err := c.fetch(ctx, lookUpPath); err == nil && t.renewedByAgent(now, r) {
+			return true, nil
+		}
 	}
 	r, err := c.post(ctx, "auth/token/renew-self", map[string]any{"increment": int(t.full.Seconds())})
 	switch status := refused(err); {
@@ -97,8 +129,7 @@ func (b *backend) login(ctx context.Context, c *conn) error {
 	b.log.Debug(fmt.Sprintf("Logged in to Vault at %s", b.method.path))
 	c.client.SetToken(r.Auth.ClientToken)
 	// Kept at once: a secret ID may be good for one login only.
-	b.token = &token{id: r.Auth.ClientToken, term: newTerm(start, r.Auth.LeaseDuration, r.Auth.Renewable)}
-	b.leases.belongTo(b.token.id)
+	b.use(&token{id: r.Auth.ClientToken, term: newTerm(start, r.Auth.LeaseDuration, r.Auth.Renewable)})
 	_, err = b.lookUp(ctx, c, b.token)
 	return err
 }
@@ -110,14 +141,18 @@ func (b *backend) adopt(ctx context.Context, c *conn, t *token) error {
 	if err != nil {
 		return err
 	}
-	// An agent renews its own token. In a token's last second, its "ttl" is that of one with no end.
-	if t.id != "" && data["expire_time"] != nil {
+	// An agent may be set to use its own token in place of a given one.
+	t.agents = t.id == "" || t.viaAgent && data["id"] == nil
+	// In a token's last second, its "ttl" is that of one with no end.
+	if data["expire_time"] != nil {
 		t.term = newTerm(start, max(number(data["ttl"]), 1), data["renewable"] == true)
 		// It may be partly spent, and a renewal must not ask for less than it began with.
 		t.full = max(t.full, time.Duration(number(data["creation_ttl"]))*time.Second)
 	}
-	b.token = t
-	b.leases.belongTo(t.id)
+	if t.agents {
+		t.created, t.due = number(data["creation_time"]), time.Time{} // the agent renews it
+	}
+	b.use(t)
 	return nil
 }
 
@@ -129,15 +164,15 @@ func (b *backend) checkToken(ctx context.Context, c *conn) error {
 
 // lookUp returns what Vault says of t, which is nothing if its policy forbids asking.
 func (b *backend) lookUp(ctx context.Context, c *conn, t *token) (map[string]any, error) {
-	r, err := c.fetch(ctx, "auth/token/lookup-self")
+	r, err := c.fetch(ctx, lookUpPath)
 	switch status := refused(err); {
 	case err == nil:
-		t.visible = true
+		t.visible, t.viaAgent = true, r.agent.present
 		return r.Data, nil
 	case status == 0:
 		return nil, err
-	case t.id == "":
-		return nil, fmt.Errorf("the server wants a token; check %s", b.method.flags)
+	case t.id == "" && status < http.StatusInternalServerError:
+		return nil, backends.Mark(backends.ErrRefused, fmt.Errorf("the server wants a token; check %s, or the login of a Vault Agent", b.method.flags))
 	case status != http.StatusForbidden:
 		return nil, fmt.Errorf("cannot look up the token: %w; check -node and -namespace", err)
 	case t.visible || strings.Contains(err.Error(), "invalid token"):

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -54,8 +56,9 @@ type backend struct {
 	tls       tlsfiles.Files
 	method    method
 	log       *slog.Logger
-	timeout   time.Duration
-	now       func() time.Time
+	// timeout is for one request, and patience for an engine's secret before a read goes on without it.
+	timeout, patience time.Duration
+	now               func() time.Time
 
 	// outage is the failure of the latest read that had one.
 	outage atomic.Pointer[error]
@@ -65,6 +68,8 @@ type backend struct {
 	leases leases
 	// found says what each prefix has held, so that a lost right is not taken for lost data.
 	found map[string]holding
+	// cluster is the last ID that Vault gave for itself.
+	cluster string
 }
 
 // New checks c without contacting Vault.
@@ -74,7 +79,9 @@ func New(c Config) (backends.Backend, error) {
 		tls:       tlsfiles.Files{CA: c.CAFile, Cert: c.CertFile, Key: c.KeyFile, Insecure: c.Insecure},
 		log:       cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
 		timeout:   8 * time.Second,
+		patience:  time.Second,
 		now:       time.Now,
+		leases:    leases{held: map[string]lease{}, jobs: map[string]*job{}, unleased: map[string]time.Time{}},
 		turn:      make(chan struct{}, 1),
 		found:     map[string]holding{},
 	}
@@ -91,52 +98,103 @@ func New(c Config) (backends.Backend, error) {
 	return b, nil
 }
 
+// Read waits for the secrets that Vault is slow to make.
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
+	for began := time.Now(); ; {
+		got, err := b.readInTurn(ctx, prefixes)
+		if err != nil || len(got.pending) == 0 || time.Since(began) > engineTimeout {
+			return got.State, err
+		}
+		// Reading again in between notices a server that has died.
+		wait, cancel := context.WithTimeout(ctx, b.timeout)
+		for _, j := range got.pending {
+			select {
+			case <-j.done:
+			case <-wait.Done():
+			}
+		}
+		cancel()
+	}
+}
+
+// ReadReady is Read for a caller that reads again within ValidFor. While Vault makes a
+// secret, the one that it replaces stands in; without one, its prefix has failed.
+func (b *backend) ReadReady(ctx context.Context, prefixes []string) (backends.State, error) {
+	got, err := b.readInTurn(ctx, prefixes)
+	return got.State, err
+}
+
+// outcome is a state, and the jobs that it has not waited for.
+type outcome struct {
+	backends.State
+	pending []*job
+}
+
+func (b *backend) readInTurn(ctx context.Context, prefixes []string) (outcome, error) {
 	before := b.outage.Load()
 	select {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
 	case <-ctx.Done():
-		return backends.State{}, ctx.Err()
+		return outcome{}, ctx.Err()
 	}
 	// Reads that queued for a dead server must not each wait out a deadline of their own.
 	if failed := b.outage.Load(); failed != before {
-		return backends.State{}, *failed
+		return outcome{}, *failed
 	}
-	state, err := b.read(ctx, prefixes)
+	got, err := b.readAnyNode(ctx, prefixes)
+	if len(got.pending) == 0 {
+		b.leases.dropEndedJobs()
+	}
 	if ctx.Err() != nil {
-		return backends.State{}, ctx.Err()
+		return outcome{}, ctx.Err()
 	}
 	if err != nil {
 		b.outage.Store(&err)
 	}
-	return state, err
+	return got, err
 }
 
-func (b *backend) read(ctx context.Context, prefixes []string) (backends.State, error) {
-	c, err := b.choose(ctx)
-	if err != nil {
-		return backends.State{}, err
+// readAnyNode goes on to the next node if one that said it can serve does not.
+func (b *backend) readAnyNode(ctx context.Context, prefixes []string) (outcome, error) {
+	var errs []error
+	for nodes := slices.Clone(b.nodes); len(nodes) > 0 && ctx.Err() == nil; {
+		c, err := b.choose(ctx, nodes)
+		if err != nil {
+			return outcome{}, inOneLine(append(errs, err))
+		}
+		got, err := b.readNode(ctx, c, prefixes)
+		// Each refused login counts towards a lockout, and the other nodes would say the same.
+		if err == nil || errors.Is(err, backends.ErrRefused) {
+			return got, err
+		}
+		errs = append(errs, err)
+		nodes = slices.DeleteFunc(nodes, func(node string) bool { return node == c.node })
 	}
+	return outcome{}, cmp.Or(ctx.Err(), inOneLine(errs))
+}
+
+func (b *backend) readNode(ctx context.Context, c *conn, prefixes []string) (outcome, error) {
 	defer c.close()
-	state, err := b.readFrom(ctx, c, prefixes)
+	got, err := b.readWithToken(ctx, c, prefixes)
 	if errors.Is(err, errBadToken) && b.token != nil {
 		b.token = nil
-		state, err = b.readFrom(ctx, c, prefixes)
+		got, err = b.readWithToken(ctx, c, prefixes)
 	}
 	if err != nil {
-		return backends.State{}, c.blame(err)
+		return outcome{}, c.blame(err)
 	}
-	return state, nil
+	return got, nil
 }
 
 // shortestWait keeps a term that has already run out from making the feed spin.
 const shortestWait = 100 * time.Millisecond
 
-func (b *backend) readFrom(ctx context.Context, c *conn, prefixes []string) (backends.State, error) {
+func (b *backend) readWithToken(ctx context.Context, c *conn, prefixes []string) (outcome, error) {
 	if err := b.authorize(ctx, c); err != nil {
-		return backends.State{}, err
+		return outcome{}, err
 	}
+	b.cluster = cmp.Or(c.clusterID(ctx), b.cluster)
 	b.leases.prune(b.now())
 	p := newPass(b, c)
 	state, err := p.run(ctx, prefixes)
@@ -144,13 +202,30 @@ func (b *backend) readFrom(ctx context.Context, c *conn, prefixes []string) (bac
 		err = b.checkToken(ctx, c)
 	}
 	if err != nil {
-		return backends.State{}, err
+		return outcome{}, err
+	}
+	if p.leased.Load() {
+		p.comeBack(b.token.nextLook(b.now()))
 	}
 	if due := earliest(b.token.due, p.due); !due.IsZero() {
 		state.ValidFor = max(due.Sub(b.now()), shortestWait)
 	}
-	return state, nil
+	state.History, state.Secret = backends.History{ID: b.cluster}, func(string) bool { return true }
+	return outcome{state, p.pending}, nil
 }
 
-// Close revokes nothing: the credentials in rendered files must outlive confd.
-func (b *backend) Close() error { return nil }
+// Close revokes nothing: the credentials in rendered files must outlive confd. It says for how long they do.
+func (b *backend) Close() error {
+	b.leases.stopJobs()
+	for _, path := range slices.Sorted(maps.Keys(b.leases.held)) {
+		ends := b.leases.held[path].ends
+		if b.token != nil {
+			ends = earliest(ends, b.token.ends)
+		}
+		if ends.After(b.now()) {
+			b.log.Warn(fmt.Sprintf("The secret at %s stops working at %s unless its lease and its token are renewed, which confd does only while it runs; "+
+				"keep confd running without -onetime, or run it again before then", path, ends.Format(time.RFC3339)))
+		}
+	}
+	return nil
+}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -16,11 +14,16 @@ import (
 	"github.com/confd/confd/memkv"
 )
 
-// holding says whether a prefix is a secret, a folder, both or neither.
+// holding says what a prefix has been found to be.
 type holding struct {
 	secret, folder bool
-	// mounts are those that it has spanned.
-	mounts []string
+	// owner is the key of the secret that it is a field of.
+	owner string
+	// unlisted says that it is no secret and may not be listed, and that the log has said so.
+	unlisted bool
+	// mounts are those that it has spanned, in the cluster of that ID, and filled those where it had keys.
+	mounts, filled []mount
+	cluster        string
 }
 
 // walk collects what one prefix fetches.
@@ -34,18 +37,9 @@ type walk struct {
 }
 
 func (w *walk) run(ctx context.Context, trees []tree) error {
-	var mounts []string
+	var mounts, filled []mount
 	for _, t := range trees {
-		mounts = append(mounts, t.base)
-	}
-	// Vault just leaves a mount out of its list when the token loses the right to it.
-	for _, had := range w.found.mounts {
-		if !slices.Contains(mounts, had) {
-			return fmt.Errorf("the mount %s is gone, or the token has lost the right to it; restart confd if that is meant", had)
-		}
-	}
-	w.found.mounts = mounts
-	for _, t := range trees {
+		before := len(w.pairs)
 		keys, err := w.start(ctx, t)
 		for err == nil && len(keys) > 0 {
 			keys, err = w.descend(ctx, t, keys)
@@ -53,37 +47,61 @@ func (w *walk) run(ctx context.Context, trees []tree) error {
 		if err != nil {
 			return err
 		}
+		if mounts = append(mounts, t.mount); len(w.pairs) > before {
+			filled = append(filled, t.mount)
+		} else if err := w.checkNotWiped(t.mount, len(trees) == 1); err != nil {
+			return err
+		}
 	}
+	w.found.mounts, w.found.filled, w.found.cluster = mounts, filled, w.b.cluster
 	return nil
 }
 
-// start reads the root as a secret and lists it as a folder. Policies often allow only the
-// one that it is, so a refusal is passed over if the other finds something and this one never has.
+// start reads the root as a secret, lists it as a folder and, if it is neither, looks for it as a field.
+// Policies often allow only the one that it is, so a refusal is passed over for what the root has never been.
 func (w *walk) start(ctx context.Context, t tree) ([]string, error) {
 	if t.root == t.base {
 		return w.list(ctx, t, t.root)
 	}
 	secret, readErr := w.read(ctx, t, t.root)
-	if secret != nil && secret.LeaseID != "" {
+	if readErr != nil && !t.closed(readErr) {
+		return nil, readErr
+	}
+	if secret != nil && (secret.LeaseID != "" || secret.document != nil) {
+		w.found.secret = true
 		return nil, nil
 	}
 	keys, listErr := w.list(ctx, t, t.root)
+	was := w.found
+	if listErr != nil && (was.folder || !t.closed(listErr)) {
+		return nil, listErr
+	}
+	if readErr != nil && was.secret {
+		return nil, readErr
+	}
 	// A folder whose last secret has been deleted is still a folder.
-	now := holding{secret != nil, len(keys) > 0 || w.found.folder && secret == nil && listErr == nil, w.found.mounts}
-	if now.folder && !w.found.secret && t.closed(readErr) {
+	w.found.secret, w.found.folder = secret != nil, len(keys) > 0 || was.folder && secret == nil
+	if w.found.secret || len(keys) > 0 {
+		w.found.owner = ""
+		return keys, nil
+	}
+	if w.found.folder {
 		readErr = nil
 	}
-	if now.secret && !w.found.folder && t.closed(listErr) {
-		listErr = nil
+	if err := w.readAsField(ctx, t, readErr); err != nil {
+		return nil, err
 	}
-	w.found = now
-	return keys, cmp.Or(readErr, listErr)
+	w.found.unlisted = w.found.owner == "" && refused(listErr) == http.StatusForbidden
+	if w.found.unlisted && !was.unlisted && !was.secret {
+		w.b.log.Warn(fmt.Sprintf(`Vault has no secret at %s; if that is a folder, grant "list" on %s/ in the token's policy`, t.root, t.listPath(t.root)))
+	}
+	return nil, nil
 }
 
 // closed reports whether err says that a request is forbidden, or one that the engine does not have.
 func (t tree) closed(err error) bool {
 	status := refused(err)
-	return status == http.StatusForbidden || !t.kv && status != 0 && status < http.StatusInternalServerError
+	return status == http.StatusForbidden || !t.mount.kv && status != 0 && status < http.StatusInternalServerError
 }
 
 // descend reads one level side by side, and returns the next. Folders end in a slash.
@@ -107,51 +125,48 @@ func (w *walk) descend(ctx context.Context, t tree, keys []string) ([]string, er
 
 // read adds the secret at key, if there is one.
 func (w *walk) read(ctx context.Context, t tree, key string) (*reply, error) {
-	at := t.readPath(key)
-	r, err := w.once(ctx, "read "+at, func() (*reply, error) { return w.secret(ctx, at) })
+	r, data, err := w.fetch(ctx, t, key)
 	if r == nil {
-		return nil, advise("read", at, err)
-	}
-	data := r.Data
-	if t.unwrap {
-		var ok bool
-		if data, ok = data["data"].(map[string]any); !ok {
-			return nil, fmt.Errorf("cannot read %s: the answer is not a KV v2 secret; check the mount", at)
-		}
+		return nil, err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.pairs = appendSecret(w.pairs, w.prefix+endOfPrefix+key, data)
+	if name := w.prefix + endOfPrefix + key; r.document != nil {
+		w.pairs = append(w.pairs, memkv.Pair{Key: name, Value: string(r.document)})
+	} else {
+		w.pairs = appendSecret(w.pairs, name, data)
+	}
 	return r, nil
 }
 
-// list returns the keys in a folder.
-func (w *walk) list(ctx context.Context, t tree, folder string) ([]string, error) {
-	at := t.listPath(folder)
-	r, err := w.once(ctx, "list "+at, func() (*reply, error) { return w.conn.get(ctx, at, url.Values{"list": {"true"}}) })
-	if r == nil {
-		return nil, advise("list", at+"/", err)
-	}
-	entries, ok := r.Data["keys"].([]any)
-	if !ok {
-		return nil, fmt.Errorf("cannot list %s/: the answer is not a list; check the resource's keys", at)
-	}
-	keys := make([]string, len(entries))
-	for i, entry := range entries {
-		name, _ := entry.(string)
-		keys[i] = folder + "/" + name
-		// The client cleans paths, so such a name would lead elsewhere, or round in a circle.
-		if clean := path.Clean(keys[i]); clean == folder || clean != strings.TrimSuffix(keys[i], "/") {
-			return nil, fmt.Errorf("%s/ holds the name %q, which no path can reach; remove it", at, name)
+// fetch returns the secret at key and its fields, or nil if there is none.
+func (w *walk) fetch(ctx context.Context, t tree, key string) (*reply, map[string]any, error) {
+	at := t.readPath(key)
+	r, err := w.once(ctx, "read "+at, func() (*reply, error) {
+		if t.mount.kv {
+			return w.storedSecret(ctx, at)
 		}
+		return w.engineSecret(ctx, at)
+	})
+	if r == nil {
+		return nil, nil, advise("read", at, err)
 	}
-	return keys, nil
+	if !t.unwrap {
+		return r, r.Data, nil
+	}
+	data, ok := r.Data["data"].(map[string]any)
+	if !ok {
+		return nil, nil, fmt.Errorf("cannot read %s: the answer is not a KV v2 secret; check the mount", at)
+	}
+	return r, data, nil
 }
 
 func advise(verb, path string, err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case refused(err) == 0:
+		return fmt.Errorf("cannot %s %s: %w", verb, path, err)
 	case refused(err) == http.StatusForbidden:
 		return fmt.Errorf("cannot %s %s: %w; grant %q on it in the token's policy, or narrow the resource's keys", verb, path, err, verb)
 	}

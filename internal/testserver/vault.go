@@ -62,6 +62,40 @@ func StartVault(t testing.TB, o VaultOptions) *Vault {
 	return v
 }
 
+// StartAgent starts a Vault Agent that logs in with the AppRole at auth/MOUNT, and adds its
+// token to the requests that it passes on. With cache, it also keeps leased secrets. It returns its URL.
+func (v *Vault) StartAgent(t testing.TB, mount, roleID, secretID string, cache bool) string {
+	t.Helper()
+	home, addr := t.TempDir(), Addr(t)
+	config := fmt.Sprintf(`vault { address = %q }
+api_proxy { use_auto_auth_token = true }
+listener "tcp" {
+  address     = %q
+  tls_disable = true
+}
+auto_auth {
+  method "approle" {
+    mount_path = "auth/%s"
+    config     = { role_id_file_path = "role", secret_id_file_path = "secret", remove_secret_id_file_after_reading = false }
+  }
+}
+`, v.URL, addr, mount)
+	if cache {
+		config += "cache {}\n"
+	}
+	for name, text := range map[string]string{"agent.hcl": config, "role": roleID, "secret": secretID} {
+		check(t, os.WriteFile(filepath.Join(home, name), []byte(text), 0o600))
+	}
+	cmd := exec.Command(Program(t, "vault"), "agent", "-log-level=warn", "-config=agent.hcl")
+	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+	agent := &Vault{URL: "http://" + addr, client: v.client}
+	StartCmd(t, cmd).Await(func() error {
+		_, err := agent.Try("GET", "auth/token/lookup-self", nil)
+		return err
+	})
+	return agent.URL
+}
+
 // Try makes a request with the root token, and returns the answer's JSON.
 func (v *Vault) Try(method, path string, body map[string]any) (map[string]any, error) {
 	text, err := json.Marshal(body)
