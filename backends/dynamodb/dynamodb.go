@@ -80,7 +80,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 			}
 		}
 	}
-	return b.conn.Checked(state), nil
+	return b.conn.Finish(ctx, state), nil
 }
 
 func (b *backend) get(ctx context.Context, key string) ([]memkv.Pair, error) {

@@ -1,6 +1,7 @@
 package imds
 
 import (
+	"errors"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/conformance"
 )
 
@@ -101,7 +103,10 @@ func TestLastingFaults(t *testing.T) {
 		{"/app/a", 401, "refuses the tokens"}, {"/app/a", 429, "throttling"}, {"/app/", 500, "500"}, {"/app/a", 302, "302"},
 	} {
 		s.fail(answer(c.suffix, c.status, always))
-		conformance.WantError(t, conformance.ReadError(t, b), s.URL, c.want)
+		err := conformance.ReadError(t, b)
+		if conformance.WantError(t, err, s.URL, c.want); errors.Is(err, backends.ErrRefused) != (c.status == 401 || c.status == 403) {
+			t.Errorf("HTTP %d is a refusal: %t", c.status, errors.Is(err, backends.ErrRefused))
+		}
 		if gets := s.gets(); c.suffix == "/token" && gets != "" {
 			t.Errorf("without a token it asked for %s", gets)
 		}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/unreached"
 )
 
@@ -23,7 +24,7 @@ const (
 )
 
 var (
-	errToken  = errors.New("it refuses the tokens that it gave; check -node")
+	errToken  = backends.Mark(backends.ErrRefused, errors.New("it refuses the tokens that it gave; check -node"))
 	errSilent = errors.New("no answer")
 )
 
@@ -37,7 +38,8 @@ func (b *backend) token(ctx context.Context) (string, error) {
 	case err != nil:
 		return "", err
 	case status == http.StatusForbidden:
-		return "", errors.New("it refuses to give a token; turn on the instance's metadata endpoint, and reach it without a proxy")
+		return "", backends.Mark(backends.ErrRefused,
+			errors.New("it refuses to give a token; turn on the instance's metadata endpoint, and reach it without a proxy"))
 	case status == http.StatusTooManyRequests, status >= 500 && status != http.StatusNotImplemented:
 		return "", explainStatus(status)
 	case status != http.StatusOK, token == "", strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
@@ -70,7 +72,11 @@ func explainStatus(status int) error {
 	if status == http.StatusTooManyRequests {
 		return errors.New("it is throttling requests; narrow the resource's keys, or raise -interval")
 	}
-	return fmt.Errorf("it answered %d %s; check -node and the instance's metadata options", status, http.StatusText(status))
+	err := fmt.Errorf("it answered %d %s; check -node and the instance's metadata options", status, http.StatusText(status))
+	if status == http.StatusForbidden {
+		return backends.Mark(backends.ErrRefused, err)
+	}
+	return err
 }
 
 // request asks again, after a growing pause, while the service is busy.

@@ -69,7 +69,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 		return backends.State{}, err
 	}
 
-	state := backends.State{Failed: map[string]error{}}
+	state := backends.State{Failed: map[string]error{}, Secret: func(string) bool { return true }}
 	for _, name := range all {
 		state.Pairs = append(state.Pairs, results[name].Pairs...)
 	}
@@ -96,7 +96,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 	} else if len(state.Failed) == 0 {
 		b.conn.WarnOnce("Secrets Manager denies ListSecrets, so only the secrets that keys name in full are read")
 	}
-	return b.conn.Checked(state), nil
+	return b.conn.Finish(ctx, state), nil
 }
 
 // secretName is what AWS allows in a name and in a filter on names, but for a leading "!".

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -29,6 +30,8 @@ type backend struct {
 	conn   *awsconn.Conn
 	byPath awsconn.Method[sdk.GetParametersByPathInput, sdk.GetParametersByPathOutput, sdk.Options]
 	byName awsconn.Method[sdk.GetParameterInput, sdk.GetParameterOutput, sdk.Options]
+	// found maps a prefix to its holding.
+	found sync.Map
 }
 
 // New returns a backend that is also a [backends.Layout]. It does not call the store.
@@ -42,12 +45,28 @@ func New(c Config) (backends.Backend, error) {
 			o.BaseEndpoint = &c.Endpoint
 		}
 	})
-	return &backend{conn, client.GetParametersByPath, client.GetParameter}, nil
+	return &backend{conn: conn, byPath: client.GetParametersByPath, byName: client.GetParameter}, nil
 }
 
-// Read reads the outermost prefixes, and those inside one only if that was refused.
+// Read reads the outermost prefixes, and those inside one only if that could not be listed.
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
-	state := backends.State{Failed: map[string]error{}}
+	var secure, listed sync.Map
+	read := func(ctx context.Context, prefix string) (pairs []memkv.Pair, _ error) {
+		parameters, whole, err := b.fetch(ctx, prefix)
+		if whole {
+			listed.Store(prefix, true)
+		}
+		for _, p := range parameters {
+			if pairs = append(pairs, pair(p)); p.Type == types.ParameterTypeSecureString {
+				secure.Store(pair(p).Key, true)
+			}
+		}
+		return pairs, err
+	}
+	state := backends.State{Failed: map[string]error{}, Secret: func(name string) bool {
+		_, is := secure.Load(name)
+		return is
+	}}
 	for len(prefixes) > 0 {
 		asked := map[string]bool{}
 		for _, prefix := range prefixes {
@@ -62,7 +81,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 				inner[top] = append(inner[top], prefix)
 			}
 		}
-		results, err := awsconn.Gather(ctx, outer, refusal, b.fetch)
+		results, err := awsconn.Gather(ctx, outer, refusal, read)
 		if err != nil {
 			return backends.State{}, err
 		}
@@ -71,11 +90,13 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 			state.Pairs = append(state.Pairs, result.Pairs...)
 			if result.Refused != nil {
 				state.Failed[prefix] = result.Refused
+			}
+			if _, whole := listed.Load(prefix); !whole {
 				prefixes = append(prefixes, inner[prefix]...)
 			}
 		}
 	}
-	return b.conn.Checked(state), nil
+	return b.conn.Finish(ctx, state), nil
 }
 
 func outermost(prefix string, among map[string]bool) string {
@@ -91,31 +112,6 @@ func outermost(prefix string, among map[string]bool) string {
 // refusal includes a prefix that SSM takes for no valid path.
 func refusal(err error) bool {
 	return awsconn.Denied(err) || awsconn.Code(err) == "ValidationException"
-}
-
-func (b *backend) fetch(ctx context.Context, prefix string) (pairs []memkv.Pair, _ error) {
-	in := &sdk.GetParametersByPathInput{Path: &prefix, Recursive: aws.Bool(true), WithDecryption: aws.Bool(true)}
-	for more := true; more; more = aws.ToString(in.NextToken) != "" { // a page may be empty and not the last
-		page, err := awsconn.Call(ctx, b.conn, b.byPath, in)
-		if err != nil {
-			return nil, err
-		}
-		for _, p := range page.Parameters {
-			pairs = append(pairs, pair(p))
-		}
-		in.NextToken = page.NextToken
-	}
-	if len(pairs) > 0 || prefix == "/" {
-		return pairs, nil
-	}
-	out, err := awsconn.Call(ctx, b.conn, b.byName, &sdk.GetParameterInput{Name: &prefix, WithDecryption: aws.Bool(true)})
-	if awsconn.Code(err) == "ParameterNotFound" {
-		return nil, nil
-	}
-	if err != nil || out.Parameter == nil {
-		return nil, err
-	}
-	return []memkv.Pair{pair(*out.Parameter)}, nil
 }
 
 // pair gives a leading slash to a parameter at the top, which may lack one.

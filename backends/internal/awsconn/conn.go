@@ -46,6 +46,7 @@ type Conn struct {
 	timeout   time.Duration
 	warned    sync.Map
 	host      atomic.Value // of the last request
+	account   atomic.Value
 }
 
 // Open reads the SDK's standard settings. Region, unless empty, beats theirs.

@@ -9,6 +9,9 @@ import (
 
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/awscode"
 )
 
 const checkCredentials = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE or the machine's role"
@@ -38,7 +41,7 @@ func fromCredentials(err error) bool { return strings.Contains(err.Error(), "get
 // Denied reports whether the store answered, but refuses what was asked for.
 func Denied(err error) bool {
 	code := Code(err)
-	return strings.HasPrefix(code, "AccessDenied") || code == "DecryptionFailure" || code == "InvalidKeyId"
+	return awscode.Denied(code) || code == "DecryptionFailure" || code == "InvalidKeyId"
 }
 
 func (c *Conn) explain(err error) error {
@@ -61,7 +64,7 @@ func (c *Conn) explain(err error) error {
 		fix = "check AWS_CA_BUNDLE and AWS_ENDPOINT_URL"
 	case Denied(err):
 		fix = "allow it in the IAM policy, and in that of the KMS key"
-	case strings.Contains(code, "Signature"), strings.Contains(code, "Token"), code == "UnrecognizedClientException":
+	case awscode.BadCredentials(code):
 		fix = checkCredentials
 	case strings.Contains(code, "Throttl"), code == "ProvisionedThroughputExceededException":
 		fix = "raise -interval or the quota"
@@ -71,5 +74,10 @@ func (c *Conn) explain(err error) error {
 	if fix != "" {
 		cause += "; " + fix
 	}
-	return explained{fmt.Sprintf("%s in %s: %s", c.service, c.Config.Region, cause), err}
+	worded := explained{fmt.Sprintf("%s in %s: %s", c.service, c.Config.Region, cause), err}
+	// The refusal may also be that of the service which gives out the credentials.
+	if Denied(err) || answered && (awscode.Denied(api.ErrorCode()) || awscode.BadCredentials(api.ErrorCode())) {
+		return backends.Mark(backends.ErrRefused, worded)
+	}
+	return worded
 }

@@ -39,10 +39,22 @@ func Gather(ctx context.Context, names []string, refusal func(error) bool,
 	return byName, nil
 }
 
-// Checked returns state, and warns if it is empty: so is a wrong region or account.
-func (c *Conn) Checked(state backends.State) backends.State {
+// Finish gives state its history, and warns if it is empty: so is a wrong region or account.
+func (c *Conn) Finish(ctx context.Context, state backends.State) backends.State {
+	state.History.ID = c.Config.Region + "/" + c.accountID(ctx)
 	if len(state.Pairs) == 0 && len(state.Failed) == 0 {
 		c.WarnOnce(fmt.Sprintf("%s in %s has none of the keys; if it should, check -region and the account", c.service, c.Config.Region))
 	}
 	return state
+}
+
+// accountID returns the last account that the credentials have named. Those of a role that was assumed do.
+func (c *Conn) accountID(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	if credentials, err := c.Config.Credentials.Retrieve(ctx); err == nil && credentials.AccountID != "" {
+		c.account.Store(credentials.AccountID)
+	}
+	id, _ := c.account.Load().(string)
+	return id
 }

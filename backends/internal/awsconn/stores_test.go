@@ -48,10 +48,12 @@ func TestOnMoto(t *testing.T) {
 			})
 			wantRead(t, open(t, service), map[string]values{"/app": {"/app/a": "1"}})
 		})
+		run(service+" state", func(t *testing.T, moto *testserver.Moto, f *front) { testState(t, service, moto, f) })
 		run(service+" denied", func(t *testing.T, moto *testserver.Moto, f *front) {
 			moto.PutAll(service, values{"/app/open/a": "1", "/app/shut": "1"})
 			f.set(func(_, body string) string {
-				if strings.Contains(body, `app/shut"`) || strings.Contains(body, `"/app"`) && service != "secretsmanager" {
+				if strings.Contains(body, `app/shut"`) || strings.Contains(body, `app/shut/"`) || strings.Contains(body, `"/app/"`) && service == "ssm" ||
+					strings.Contains(body, `"/app"`) && service != "secretsmanager" {
 					return "AccessDeniedException"
 				}
 				return ""
@@ -62,6 +64,8 @@ func TestOnMoto(t *testing.T) {
 		})
 	}
 	run("ssm", testSSM)
+	run("ssm with a narrow policy", testSSMPolicy)
+	run("ssm secrets", testSSMSecrets)
 	run("dynamodb", testDynamoDB)
 	run("secretsmanager", testSecretsManager)
 }
