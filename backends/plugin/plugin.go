@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,6 +37,9 @@ type Description struct {
 	// Watch says that it offers watch.
 	Watch bool
 }
+
+// exitRefused is EX_NOPERM, with which a plugin says that its store has refused the credentials or the access.
+const exitRefused = 77
 
 // The limits, which docs/plugins.md states.
 const (
@@ -114,7 +118,11 @@ func (r *reader) Read(ctx context.Context, prefixes []string) (backends.State, e
 			}
 		}
 	}
-	if len(state.Failed) == len(prefixes) {
+	// If only some were refused, each keeps its own kind of error.
+	differs := func(err error) bool {
+		return errors.Is(err, backends.ErrRefused) != errors.Is(refusal, backends.ErrRefused)
+	}
+	if len(state.Failed) == len(prefixes) && !slices.ContainsFunc(errs, differs) {
 		return backends.State{}, refusal
 	}
 	return state, nil
@@ -147,7 +155,9 @@ func (r *reader) run(ctx context.Context, args []string, stdout io.Writer, finis
 		Path: r.Path, Args: append([]string{r.Path}, args...), Env: r.Env, Stdout: out, Stderr: errOut,
 	})
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("failed (%w)", exit)
+		if err = fmt.Errorf("failed (%w)", exit); exit.ExitCode() == exitRefused {
+			err = backends.Mark(backends.ErrRefused, fmt.Errorf("was refused by its store (%w)", exit))
+		}
 	}
 	if err = cmp.Or(out.err, errOut.err, err); err == nil {
 		if err = finish(); err == nil {

@@ -3,8 +3,10 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -96,6 +98,21 @@ func TestGarbageIsAnOutage(t *testing.T) {
 		conformance.WantError(t, watcher{newReader(c)}.Watch(t.Context(), []string{"/"}, sink), "watch printed", want)
 		if len(sink.seen) > 0 {
 			t.Errorf("%s gave a state", out)
+		}
+	}
+}
+
+func TestExitStatus77IsARefusal(t *testing.T) {
+	c := script(t, `case "$*" in */shut*) exit 77 ;; */down*) exit 1 ;; esac; echo {}`)
+	if err := (watcher{newReader(c)}).Watch(t.Context(), []string{"/shut"}, &states{}); !errors.Is(err, backends.ErrRefused) {
+		t.Errorf("the watch gave %v", err)
+	}
+	for _, prefixes := range [][]string{{"/shut"}, {"/down"}, {"/down", "/shut"}, {"/down", "/open", "/shut"}} {
+		state, whole := newReader(c).Read(t.Context(), prefixes)
+		for _, prefix := range prefixes {
+			if err := cmp.Or(whole, state.Failed[prefix]); (err == nil) != (prefix == "/open") || errors.Is(err, backends.ErrRefused) != (prefix == "/shut") {
+				t.Errorf("%s of %q gave %v", prefix, prefixes, err)
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/testserver"
 )
 
@@ -155,6 +157,15 @@ func TestFailuresAreNotEmptyGroups(t *testing.T) {
 		"ec2:DescribeInstances in us-east-1: UnauthorizedOperation; allow it": {"", 403, denied},
 	} {
 		wantError(play(t, step{"Groups", 200, web("i-1")}, answer), t, "/web", want)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	for code, want := range map[string]bool{"AccessDenied": true, "ExpiredToken": true, "InvalidClientTokenId": true, "InvalidNextToken": false} {
+		ctx := play(t, step{"Groups", 400, "<ErrorResponse><Error><Code>" + code + "</Code></Error></ErrorResponse>"})
+		if _, err := read(ctx, []string{"web"}); err == nil || errors.Is(err, backends.ErrRefused) != want {
+			t.Errorf("%s gives %v; want a refusal: %t", code, err, want)
+		}
 	}
 }
 

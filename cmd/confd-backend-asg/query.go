@@ -19,7 +19,10 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/smithy-go"
 
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/awscode"
 	"github.com/confd/confd/internal/members"
 )
 
@@ -60,6 +63,9 @@ func connect(ctx context.Context) (*client, error) {
 		return nil, fmt.Errorf("%q is not a region; write it as us-east-1", cfg.Region)
 	}
 	credentials, err := cfg.Credentials.Retrieve(ctx)
+	if api, ok := errors.AsType[smithy.APIError](err); ok && (awscode.Denied(api.ErrorCode()) || awscode.BadCredentials(api.ErrorCode())) {
+		return nil, backends.Mark(backends.ErrRefused, fmt.Errorf("found no working credentials (%s); %s", api.ErrorCode(), checkCredentials))
+	}
 	if err != nil { // it may quote what a credential process printed
 		return nil, errors.New("found no working credentials; " + checkCredentials)
 	}
@@ -160,12 +166,12 @@ func refusal(status int, body []byte) error {
 		return members.Passing(fmt.Errorf("%s; raise -interval or the quota", code))
 	case status >= http.StatusInternalServerError:
 		return members.Passing(errors.New(code))
-	case strings.HasPrefix(code, "AccessDenied"), code == "UnauthorizedOperation":
-		return fmt.Errorf("%s; allow it in the IAM policy", code)
+	case awscode.Denied(code):
+		return backends.Mark(backends.ErrRefused, fmt.Errorf("%s; allow it in the IAM policy", code))
 	case code == "RequestExpired":
-		return fmt.Errorf("%s; check this machine's clock", code)
-	case code == "AuthFailure", strings.Contains(code, "Signature"), strings.Contains(code, "Token"):
-		return fmt.Errorf("%s; %s", code, checkCredentials)
+		return backends.Mark(backends.ErrRefused, fmt.Errorf("%s; check this machine's clock, and that the credentials have not expired", code))
+	case awscode.BadCredentials(code):
+		return backends.Mark(backends.ErrRefused, fmt.Errorf("%s; %s", code, checkCredentials))
 	}
 	return errors.New(code)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/internal/members"
 	"github.com/confd/confd/internal/textfile"
@@ -134,12 +135,13 @@ func service(provider *gophercloud.ProviderClient, kind string) (*gophercloud.Se
 // errAbsent is a service's own word that a thing does not exist, which a 404 from a wrong URL is not.
 var errAbsent = errors.New("it does not exist")
 
-func get(ctx context.Context, name string, client *gophercloud.ServiceClient, into any, path ...string) error {
+func get(ctx context.Context, name string, client *gophercloud.ServiceClient, into any, query url.Values, path ...string) error {
 	for i, part := range path {
 		path[i] = url.PathEscape(part)
 	}
+	address := strings.TrimSuffix(client.ServiceURL(path...)+"?"+query.Encode(), "?")
 	return call(ctx, name, func() error {
-		_, err := client.Get(ctx, client.ServiceURL(path...), into, nil) //nolint:bodyclose // gophercloud closes it
+		_, err := client.Get(ctx, address, into, nil) //nolint:bodyclose // gophercloud closes it
 		return err
 	})
 }
@@ -160,6 +162,8 @@ func explain(name string, err error) error {
 		return fmt.Errorf("%s did not answer in time", name)
 	case strings.Contains(err.Error(), "x509:"):
 		return fmt.Errorf("%s: %w; check OS_CACERT", name, err)
+	case strings.Contains(err.Error(), "remote error: tls:") && strings.Contains(err.Error(), "certificate"):
+		return backends.Mark(backends.ErrRefused, fmt.Errorf("%s: %w; check OS_CERT and OS_KEY", name, err))
 	case !refused:
 		return fmt.Errorf("%s: %w", name, err)
 	case status == http.StatusNotFound && (strings.Contains(body, "itemNotFound") || strings.Contains(body, "EntityNotFound") || strings.Contains(body, "StackNotFound")):
@@ -168,9 +172,9 @@ func explain(name string, err error) error {
 	err = fmt.Errorf("%s answered HTTP %d at %s", name, status, answer.URL)
 	switch {
 	case status == http.StatusUnauthorized:
-		return fmt.Errorf("%w; check the credentials in the OS_* variables", err)
+		return backends.Mark(backends.ErrRefused, fmt.Errorf("%w; check the credentials in the OS_* variables", err))
 	case status == http.StatusForbidden:
-		return fmt.Errorf("%w; give the user a role that may read stacks and servers", err)
+		return backends.Mark(backends.ErrRefused, fmt.Errorf("%w; give the user a role that may read stacks and servers", err))
 	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
 		return members.Passing(err)
 	}

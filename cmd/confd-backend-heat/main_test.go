@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/testserver"
 )
 
@@ -60,6 +63,54 @@ func TestMembers(t *testing.T) {
 	wantAddresses(t, "/shop:web:0", map[string]string{"/shop:web:0/good/address": "fd00::9"})
 }
 
+const oneAddress = `"a": [{"addr": "10.0.0.2"}]`
+
+func TestTypesThatTheRegistryMaps(t *testing.T) {
+	s := startCloud(t)
+	s.Lock()
+	web := s.nest("shop", "web")
+	s.add(web, "scaled", "CREATE_COMPLETE", "ACTIVE", oneAddress).Type = "OS::Heat::ScaledResource"
+	s.add(web, "alias", "CREATE_COMPLETE", "ACTIVE", oneAddress).Type = "OS::Shop::Server"
+	s.add(web, "volume", "CREATE_COMPLETE", "", "").Type = "Shop::Disk"
+	s.add(web, "port", "CREATE_COMPLETE", "", "").Type = "OS::Neutron::Port"
+	s.faults["/servers/port"] = []fault{{400, "Nova need not be asked"}}
+	s.Unlock()
+	wantAddresses(t, "/shop:web", map[string]string{"/shop:web/scaled/address": "10.0.0.2", "/shop:web/alias/address": "10.0.0.2"})
+}
+
+func TestAServerIsReplaced(t *testing.T) {
+	for _, c := range []struct {
+		old, next, nova string
+		noEvents        bool
+		want            string
+	}{
+		{"CREATE_COMPLETE", "CREATE_IN_PROGRESS", "BUILD", false, "old"},
+		{"CREATE_COMPLETE", "CREATE_IN_PROGRESS", "BUILD", true, "old"},
+		{"CREATE_COMPLETE", "CREATE_FAILED", "ERROR", false, "old"},
+		{"CREATE_COMPLETE", "CREATE_IN_PROGRESS", "ACTIVE", false, "old new"},
+		{"CREATE_COMPLETE", "CREATE_COMPLETE", "ACTIVE", false, "old new"},
+		{"DELETE_IN_PROGRESS", "CREATE_COMPLETE", "ACTIVE", false, "new"},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			s := startCloud(t)
+			s.Lock()
+			web := s.nest("shop", "web")
+			s.stacks["shop"][0].Status = "UPDATE_IN_PROGRESS"
+			s.add(web, "old", c.old, "ACTIVE", oneAddress).Name = "0"
+			s.add(web, "new", c.next, c.nova, oneAddress).Name = "0"
+			if c.noEvents {
+				s.faults["/shop-web-id/events"] = []fault{{403, ""}}
+			}
+			s.Unlock()
+			want := map[string]string{}
+			for id := range strings.FieldsSeq(c.want) {
+				want["/shop:web/"+id+"/address"] = "10.0.0.2"
+			}
+			wantAddresses(t, "/shop:web", want)
+		})
+	}
+}
+
 func TestPassingFaults(t *testing.T) {
 	s := shop(t)
 	s.Lock()
@@ -108,8 +159,12 @@ func TestFailuresAreNotEmptyGroups(t *testing.T) {
 				s.faults[c.path] = []fault{c.fault}
 				s.Unlock()
 			}
-			if _, err := keys(t, "/"+c.group); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
+			_, err := keys(t, "/"+c.group)
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
 				t.Errorf("got error %v", err)
+			}
+			if refused := errors.Is(err, backends.ErrRefused); refused != (want == "check the credentials" || c.fault.status == 403) {
+				t.Errorf("it is a refusal: %t", refused)
 			}
 		})
 	}

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -20,7 +22,7 @@ import (
 type standIn struct {
 	sync.Mutex
 	url     string
-	stacks  map[string][]string // resources by name; a stack's ID is its name and "-id"
+	stacks  map[string][]resource // by name; a stack's ID is its name and "-id"
 	servers map[string]string
 	faults  map[string][]fault // by the end of a path; each is served once
 	login   string
@@ -34,11 +36,13 @@ type fault struct {
 const noStack = `{"code": 404, "error": {"type": "EntityNotFound", "message": "The Stack could not be found."}}`
 
 func startCloud(t *testing.T) *standIn {
-	s := &standIn{stacks: map[string][]string{}, servers: map[string]string{}, faults: map[string][]fault{}}
+	s := &standIn{stacks: map[string][]resource{}, servers: map[string]string{}, faults: map[string][]fault{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v3/auth/tokens", s.token)
 	mux.HandleFunc("GET /heat/v1/p/stacks/{name}/resources", s.resources)
 	mux.HandleFunc("GET /heat/v1/p/stacks/{name}/{id}/resources", s.resources)
+	mux.HandleFunc("GET /heat/v1/p/stacks/{name}/events", s.events)
+	mux.HandleFunc("GET /heat/v1/p/stacks/{name}/{id}/events", s.events)
 	mux.HandleFunc("GET /nova/v2.1/servers/{id}", s.server)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.Lock()
@@ -104,12 +108,28 @@ func (s *standIn) resources(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
 	switch list, ok := s.stacks[name]; {
 	case ok && r.PathValue("id") == "":
-		http.Redirect(w, r, "/heat/v1/p/stacks/"+name+"/"+name+"-id/resources", http.StatusFound)
+		http.Redirect(w, r, "/heat/v1/p/stacks/"+name+"/"+name+"-id/resources?"+r.URL.RawQuery, http.StatusFound)
 	case ok && r.PathValue("id") == name+"-id":
-		reply(w, http.StatusOK, `{"resources": [`+strings.Join(list, ",")+`]}`)
+		// Like Heat, it filters first, and then keeps the last resource of each name.
+		query, byName := r.URL.Query(), map[string]resource{}
+		for _, r := range list {
+			if ids := query["physical_resource_id"]; strings.HasSuffix(r.Status, query.Get("status")) && (ids == nil || slices.Contains(ids, r.ID)) {
+				byName[r.Name] = r
+			}
+		}
+		text, _ := json.Marshal(slices.AppendSeq([]resource{}, maps.Values(byName)))
+		reply(w, http.StatusOK, `{"resources": `+string(text)+`}`)
 	default:
 		reply(w, http.StatusNotFound, noStack)
 	}
+}
+
+func (s *standIn) events(w http.ResponseWriter, r *http.Request) {
+	events := []string{`{"physical_resource_id": "deleted-long-ago"}`}
+	for _, r := range s.stacks[r.PathValue("name")] {
+		events = append(events, fmt.Sprintf(`{"physical_resource_id": %q}`, r.ID))
+	}
+	reply(w, http.StatusOK, `{"events": [`+strings.Join(events, ",")+`]}`)
 }
 
 func (s *standIn) server(w http.ResponseWriter, r *http.Request) {
@@ -124,17 +144,19 @@ func (s *standIn) server(w http.ResponseWriter, r *http.Request) {
 func (s *standIn) nest(parent, name string) string {
 	child := parent + "-" + name
 	s.stacks[child] = nil
-	s.stacks[parent] = append(s.stacks[parent], fmt.Sprintf(`{"resource_name": %q, "resource_type": "OS::Heat::ResourceGroup",
-		"resource_status": "CREATE_COMPLETE", "physical_resource_id": "%[2]s-id",
-		"links": [{"rel": "self", "href": "/a/b"}, {"rel": "nested", "href": "http://127.0.0.1:1/v1/p/stacks/%[3]s/%[3]s-id"}]}`, name, child, url.PathEscape(child)))
+	link := fmt.Sprintf("http://127.0.0.1:1/v1/p/stacks/%[1]s/%[1]s-id", url.PathEscape(child))
+	s.stacks[parent] = append(s.stacks[parent], resource{
+		Name: name, Type: "OS::Heat::ResourceGroup", Status: "CREATE_COMPLETE", ID: child + "-id",
+		Links: []struct{ Href, Rel string }{{"/a/b", "self"}, {link, "nested"}},
+	})
 	return child
 }
 
-// add puts a server in a stack and, unless it has no status, in Nova.
-func (s *standIn) add(stack, id, heatStatus, status, addresses string) {
-	s.stacks[stack] = append(s.stacks[stack], fmt.Sprintf(`{"resource_name": "server", "resource_type": "OS::Nova::Server",
-		"resource_status": %q, "physical_resource_id": %q}`, heatStatus, id))
+// add puts a server in a stack and, unless it has no status, in Nova. It returns its resource.
+func (s *standIn) add(stack, id, heatStatus, status, addresses string) *resource {
+	s.stacks[stack] = append(s.stacks[stack], resource{Name: "server" + id, Type: "OS::Nova::Server", Status: heatStatus, ID: id})
 	if status != "" {
 		s.servers[id] = fmt.Sprintf(`{"server": {"name": "vm", "status": %q, "OS-EXT-AZ:availability_zone": "nova", "addresses": {%s}}}`, status, addresses)
 	}
+	return &s.stacks[stack][len(s.stacks[stack])-1]
 }

@@ -27,7 +27,7 @@ type server struct {
 // member returns the server with this ID, or none if it is not active or has gone.
 func (c *cloud) member(ctx context.Context, id string) ([]members.Member, error) {
 	var answer struct{ Server server }
-	err := get(ctx, "Nova", c.nova, &answer, "servers", id)
+	err := get(ctx, "Nova", c.nova, &answer, nil, "servers", id)
 	s := answer.Server
 	switch {
 	case errors.Is(err, errAbsent):

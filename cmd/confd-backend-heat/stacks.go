@@ -21,19 +21,28 @@ type resource struct {
 }
 
 // stack is a stack's name and, if it is nested, its ID.
-type stack struct{ name, id string }
+type stack struct {
+	name, id string
+	// changing says that its resource in the stack above is being changed, or that a change has failed.
+	changing bool
+}
+
+// path leaves out an ID that is not known. Heat then redirects to the stack's own URL.
+func (s stack) path(end string) []string {
+	return slices.DeleteFunc([]string{"stacks", s.name, s.id, end}, func(part string) bool { return part == "" })
+}
 
 // nested uses only the end of the link, since behind a proxy Heat may not know its own address.
 func (r resource) nested() (stack, bool) {
 	for _, link := range r.Links {
 		if u, err := url.Parse(link.Href); err == nil && link.Rel == "nested" {
-			return stack{path.Base(path.Dir(u.Path)), path.Base(u.Path)}, true
+			return stack{path.Base(path.Dir(u.Path)), path.Base(u.Path), !r.settled()}, true
 		}
 	}
 	return stack{}, false
 }
 
-// serverIDs returns the servers at any depth under STACK or STACK:RESOURCE[:RESOURCE...].
+// serverIDs returns what may be servers at any depth under STACK or STACK:RESOURCE[:RESOURCE...].
 // It walks by itself, because Heat silently caps the depth that one call may ask for.
 func (c *cloud) serverIDs(ctx context.Context, group string) ([]string, error) {
 	level, err := c.find(ctx, group)
@@ -47,7 +56,7 @@ func (c *cloud) serverIDs(ctx context.Context, group string) ([]string, error) {
 			case r.Status == "DELETE_IN_PROGRESS" || r.Status == "DELETE_COMPLETE":
 			case nested && !seen[s]:
 				seen[s], below = true, append(below, s)
-			case !nested && r.ID != "" && (r.Type == "OS::Nova::Server" || r.Type == "AWS::EC2::Instance"):
+			case !nested && r.mayBeServer():
 				ids = append(ids, r.ID)
 			}
 		}
@@ -85,11 +94,9 @@ func (c *cloud) find(ctx context.Context, group string) ([]resource, error) {
 	return list, err
 }
 
-func (c *cloud) resources(ctx context.Context, s stack) ([]resource, error) {
+func (c *cloud) list(ctx context.Context, s stack, filter url.Values) ([]resource, error) {
 	var answer struct{ Resources []resource }
-	// Given only a name, Heat redirects to the stack's own URL.
-	parts := slices.DeleteFunc([]string{"stacks", s.name, s.id, "resources"}, func(part string) bool { return part == "" })
-	err := get(ctx, "Heat", c.heat, &answer, parts...)
+	err := get(ctx, "Heat", c.heat, &answer, filter, s.path("resources")...)
 	switch {
 	case errors.Is(err, errAbsent) && s.id == "":
 		return nil, fmt.Errorf("there is no stack %q; check the name, the project and the region", s.name)

@@ -13,10 +13,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/confd/confd/backends"
 )
 
 // readTime is less than confd allows a plugin, so that the plugin's own message gets through.
 const readTime = 10 * time.Second
+
+// exitRefused tells confd that the store has refused the credentials or the access.
+const exitRefused = 77
 
 // Member is one server. Empty fields are left out of the keys.
 type Member struct {
@@ -27,6 +32,7 @@ type Member struct {
 type Plugin struct {
 	Description string
 	// Read returns the members of every group, or an error. The groups are sorted and distinct.
+	// An error about credentials or access is marked with [backends.ErrRefused].
 	Read func(ctx context.Context, groups []string) (map[string][]Member, error)
 }
 
@@ -51,6 +57,9 @@ func (p Plugin) Main(args []string, stdout, stderr io.Writer) int {
 	if err != nil {
 		// confd shows only the last line.
 		fmt.Fprintln(stderr, strings.Join(strings.Fields(err.Error()), " "))
+		if errors.Is(err, backends.ErrRefused) {
+			return exitRefused
+		}
 		return 1
 	}
 	return 0

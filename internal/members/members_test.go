@@ -5,12 +5,17 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/confd/confd/backends"
 )
 
 func TestProtocol(t *testing.T) {
 	p := Plugin{Description: "Test", Read: func(_ context.Context, groups []string) (map[string][]Member, error) {
 		if groups[0] == "bad" {
 			return nil, errors.New("two\nlines")
+		}
+		if groups[0] == "shut" {
+			return nil, backends.Mark(backends.ErrRefused, errors.New("denied"))
 		}
 		return map[string][]Member{strings.Join(groups, "+"): {{ID: "m", Address: "10.0.0.1"}}}, nil
 	}}
@@ -25,6 +30,7 @@ func TestProtocol(t *testing.T) {
 		{"read /a", "65536", 1, "from 1 to 65535"},
 		{"read / /a", "", 1, "names no group"},
 		{"read /bad", "", 1, "two lines\n"},
+		{"read /shut", "", 77, "denied"},
 		{"watch /a", "", 2, "plugin for confd"},
 		{"", "", 2, "plugin for confd"},
 	} {
