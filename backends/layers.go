@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -121,4 +122,9 @@ func winner(layers []Layer, key string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// Unreachable reports whether the layer has failed to load for want of an answer from its store.
+func (l Layer) Unreachable() bool {
+	return !l.Loaded && l.Err != nil && !l.partial && !errors.Is(l.Err, ErrRefused)
 }

@@ -119,7 +119,7 @@ func (f *Feed) spares(l Layer, st *store) bool {
 	if st.health.Read || errors.Is(l.Err, ErrRefused) {
 		f.answered[l.Source.Name] = true
 	}
-	return l.Source.Optional && !l.Loaded && l.Err != nil && !l.partial && !f.answered[l.Source.Name]
+	return l.Source.Optional && l.Unreachable() && !f.answered[l.Source.Name]
 }
 
 func (e *entry) reading() Reading {

@@ -63,3 +63,66 @@ func TestFailedChownIsReportedAndReloadsOnce(t *testing.T) {
 	}
 	s.want("log", "reload\n")
 }
+
+// replacedInPlace runs confd, as "$@", through a change, a failed check, a rejection and an owed reload.
+const replacedInPlace = `"$@"; cp out/a first
+	echo 'v: unchecked' >values.yaml; if "$@"; then exit 1; fi; cp out/a second
+	echo 'v: bad and longer' >values.yaml; if "$@"; then exit 1; fi; cp out/a third
+	echo 'v: two' >values.yaml; touch down; if "$@"; then exit 1; fi; rm down; "$@"; "$@"
+	echo 'v: killing' >values.yaml; if "$@"; then exit 1; fi; cp out/a killed
+	echo 'v: two' >values.yaml; "$@" 2>recovery; cp out/a last`
+
+func inPlaceSite(t *testing.T) *site {
+	s := oneResource(t, `check_cmd = "! grep -q unchecked {{.src}}"
+		verify_cmd = "if grep -q killing out/a; then kill -9 $PPID; fi; ! grep -q bad out/a"
+		reload_cmd = "test ! -e down && cat out/a >>log"
+		reload_retries = 0`)
+	s.write("out/a", "a longer old text")
+	must(t, os.Mkdir(s.path("state"), 0o777))
+	s.env = append(s.env, "TMPDIR="+s.path("state"))
+	return s
+}
+
+func (s *site) wantReplacedInPlace() {
+	s.t.Helper()
+	for name, want := range map[string]string{"first": "one", "second": "one", "third": "one", "killed": "killing", "last": "two"} {
+		s.want(name, want)
+	}
+	// The last reload is the one that the kill has left owed.
+	s.want("log", "onetwotwo")
+	must(s.t, contains(s.read("recovery"), "Restored"))
+	s.wantOnly("out", "a")
+	for _, folder := range s.list("state") {
+		s.wantOnly("state/" + folder)
+	}
+}
+
+func TestAFileMountedIntoAReadOnlyFolder(t *testing.T) {
+	t.Parallel()
+	s := inPlaceSite(t)
+	s.write("mounted", "a longer old text")
+	s.inNamespace(`mount --bind out out; mount -o remount,bind,ro out; mount --bind mounted out/a
+		` + replacedInPlace)
+	s.wantReplacedInPlace()
+	s.want("mounted", "two")
+}
+
+func TestAFileThatConfdMayWriteButNotReplace(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("only root can run confd as another user")
+	}
+	for name, setUp := range map[string]string{
+		"a closed folder": "chown 65534 out/a",
+		"a sticky folder": "chmod 1777 out; chmod 666 out/a",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := inPlaceSite(t)
+			script := `chmod 755 ..; chmod 777 . state; ` + setUp + `; set -- setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
+				before=$(stat -c %i:%u:%a out/a); ` + replacedInPlace + `; test $before = $(stat -c %i:%u:%a out/a)`
+			p := testserver.StartCmd(t, under(s.command(fileStore("-onetime")...), "sh", "-ec", script, "sh"))
+			must(t, equal("the script's exit status", p.Wait(), 0))
+			s.wantReplacedInPlace()
+		})
+	}
+}

@@ -13,7 +13,7 @@ import (
 	"github.com/confd/confd/internal/tomlfile"
 )
 
-const defaultMode = 0o644
+const defaultMode, secretMode, groupSecretMode = 0o644, 0o600, 0o640
 
 // access is the mode and ownership that a resource asks for. Empty means the default.
 type access struct {
@@ -74,13 +74,19 @@ func readAccount(e tomlfile.Entry) (string, error) {
 
 // attrs returns what dest should have. Names are looked up each time, because an
 // account may be made after confd starts.
-func (s *spec) attrs(dest stage.Dest, warn func(error)) stage.Attrs {
+func (s *spec) attrs(dest stage.Dest, secret bool, warn func(error)) stage.Attrs {
 	a := s.access
-	want := stage.Attrs{Mode: defaultMode}
+	want := stage.Attrs{Mode: defaultMode, UID: os.Geteuid(), GID: os.Getegid()}
+	switch {
+	case dest.Exists:
+		want = dest.Attrs
+	case secret && cmp.Or(a.gid, a.group) != "":
+		want.Mode = groupSecretMode
+	case secret:
+		want.Mode = secretMode
+	}
 	if a.mode != nil {
 		want.Mode = *a.mode
-	} else if dest.Exists {
-		want.Mode = dest.Mode
 	}
 	resolve := func(key, name string, own int, lookup func(string) (string, error)) int {
 		if name == "" {
@@ -94,14 +100,14 @@ func (s *spec) attrs(dest stage.Dest, warn func(error)) stage.Attrs {
 			}
 		}
 		if err != nil {
-			warn(fmt.Errorf("%s: %s %q is not known on this machine, so %s gets confd's own; create it, or give a number",
+			warn(fmt.Errorf("%s: %s %q is not known on this machine, so %s does not get it; create it, or give a number",
 				s.at(key), key, name, s.dest))
 			return own
 		}
 		return int(id)
 	}
-	want.UID = resolve("owner", cmp.Or(a.uid, a.owner), os.Geteuid(), lookupUser)
-	want.GID = resolve("group", cmp.Or(a.gid, a.group), os.Getegid(), lookupGroup)
+	want.UID = resolve("owner", cmp.Or(a.uid, a.owner), want.UID, lookupUser)
+	want.GID = resolve("group", cmp.Or(a.gid, a.group), want.GID, lookupGroup)
 	return want
 }
 

@@ -36,6 +36,10 @@ type cache struct {
 	entries map[string]keycache.Entry // by resource and source
 	// unsaved says that entries differ from the file, if only in their times.
 	unsaved bool
+	// files has the sums of each resource's dests, until put saves them with their keys.
+	files map[string]memkv.Snapshot
+
+	saving sync.Mutex
 }
 
 func openCache(e *env) *cache {
@@ -45,9 +49,14 @@ func openCache(e *env) *cache {
 	}
 	confdir, _ := filepath.Abs(e.Confdir)
 	c := &cache{env: e, file: keycache.In(e.CacheDir, e.CacheID, confdir), dirty: make(chan struct{}, 1), closed: make(chan struct{})}
+	c.files = map[string]memkv.Snapshot{}
 	var err error
 	if c.entries, err = c.file.Load(); err != nil {
 		e.Log.Warn(fmt.Sprintf("Ignoring the cache: %v", err))
+	}
+	for name, entry := range c.entries {
+		resource, _, _ := strings.Cut(name, "\x00")
+		c.files[resource] = entry.Files
 	}
 	if !e.Noop {
 		c.writer.Go(c.write)
@@ -76,7 +85,7 @@ func (c *cache) find(s *spec, src backends.Source) (keycache.Entry, bool) {
 	return keycache.Entry{}, false
 }
 
-// standIn puts cached keys in place of the layers that have failed to load, if that completes
+// standIn puts cached keys in place of the layers whose store cannot be reached, if that completes
 // the reading, which then has no version. The other layers stay live.
 func (c *cache) standIn(s *spec, r backends.Reading) (_ backends.Reading, used bool) {
 	if c == nil {
@@ -87,8 +96,8 @@ func (c *cache) standIn(s *spec, r backends.Reading) (_ backends.Reading, used b
 		if l.Loaded {
 			continue
 		}
-		if entry, ok := c.find(s, l.Source); ok && l.Err != nil {
-			layers[i].Keys, ages[i] = entry.Keys, entry.AsOf
+		if entry, ok := c.find(s, l.Source); ok && l.Unreachable() {
+			layers[i].Keys, layers[i].Secrets, ages[i] = entry.Keys, secretsOf(entry, l.Source), entry.AsOf
 		} else if !l.Spared {
 			return r, false
 		}
@@ -105,35 +114,96 @@ func (c *cache) standIn(s *spec, r backends.Reading) (_ backends.Reading, used b
 	return r, true
 }
 
+func secretsOf(entry keycache.Entry, src backends.Source) memkv.Snapshot {
+	switch {
+	case src.Secrecy == backends.AllSecret, src.Secrecy == backends.SomeSecret && entry.Unmarked:
+		return entry.Keys
+	case src.Secrecy == backends.NoneSecret:
+		return memkv.Snapshot{}
+	}
+	return entry.Secrets
+}
+
+// history returns where src stood when it last gave s some keys, or zero if it gave none.
+func (c *cache) history(s *spec, src backends.Source) backends.History {
+	if c == nil {
+		return backends.History{}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name, scope := c.place(s, src)
+	entry := c.entries[name]
+	switch entry.History.Exact = entry.History.Exact && entry.Scope == scope; {
+	case entry.Keys.Len() == 0:
+		return backends.History{}
+	case entry.Unmarked:
+		return lostHistory
+	}
+	return entry.History
+}
+
+// lose notes that src has lost the keys of s, so that they are missed after a restart too.
+func (c *cache) lose(s *spec, src backends.Source) {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name, _ := c.place(s, src)
+	if entry, ok := c.entries[name]; ok && entry.History != lostHistory {
+		entry.History = lostHistory
+		c.entries[name], c.unsaved = entry, true
+		c.saveSoon()
+	}
+}
+
+func (c *cache) saveSoon() {
+	select {
+	case c.dirty <- struct{}{}:
+	default:
+	}
+}
+
 // put notes that s has applied r. The subtrees, which are of children that have failed, stay as they were.
 func (c *cache) put(s *spec, r backends.Reading, subtrees ...string) {
 	for _, l := range r.Layers {
-		if c == nil || !l.Loaded || l.Source.CacheID == "" {
+		if c == nil || l.Source.CacheID == "" {
 			continue
 		}
 		last, known := c.find(s, l.Source)
-		var changes []memkv.Change
-		for _, key := range subtrees {
-			for name := range subtree(l.Keys, key) {
-				changes = append(changes, memkv.Change{Key: name, Deleted: true})
-			}
-			for name, value := range subtree(last.Keys, key) {
-				changes = append(changes, memkv.Change{Key: name, Value: value})
-			}
-		}
 		name, scope := c.place(s, l.Source)
-		// A repair during an outage says nothing new about the keys.
-		next := keycache.Entry{Scope: scope, Keys: l.Keys.Apply(changes...), AsOf: cmp.Or(c.env.ledger.failingSince(l.Source), time.Now())}
+		next := last
+		if l.Loaded {
+			// A repair during an outage says nothing new about the keys.
+			next = keycache.Entry{
+				Scope: scope, AsOf: cmp.Or(c.env.ledger.failingSince(l.Source), time.Now()), History: l.History,
+				Keys: keepSubtrees(l.Keys, last.Keys, subtrees), Secrets: keepSubtrees(l.Secrets, last.Secrets, subtrees),
+			}
+		} else if !known {
+			continue
+		}
 		c.mu.Lock()
+		next.Files = c.files[s.name]
 		c.entries[name], c.unsaved = next, true
 		c.mu.Unlock()
-		if !known || next.Keys != last.Keys {
-			select {
-			case c.dirty <- struct{}{}:
-			default:
-			}
+		if !known || next.Keys != last.Keys || next.Files != last.Files || !next.History.Follows(last.History) {
+			c.saveSoon()
 		}
 	}
+}
+
+// keepSubtrees returns keys, with those subtrees as they are in old.
+func keepSubtrees(keys, old memkv.Snapshot, subtrees []string) memkv.Snapshot {
+	var changes []memkv.Change
+	for _, key := range subtrees {
+		for name := range subtree(keys, key) {
+			changes = append(changes, memkv.Change{Key: name, Deleted: true})
+		}
+		for name, value := range subtree(old, key) {
+			changes = append(changes, memkv.Change{Key: name, Value: value})
+		}
+	}
+	return keys.Apply(changes...)
 }
 
 // keep forgets all but these resources.
@@ -147,6 +217,7 @@ func (c *cache) keep(specs []*spec) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	maps.DeleteFunc(c.files, func(resource string, _ memkv.Snapshot) bool { return !names[resource] })
 	maps.DeleteFunc(c.entries, func(name string, _ keycache.Entry) bool {
 		resource, _, _ := strings.Cut(name, "\x00")
 		return !names[resource]
@@ -182,6 +253,8 @@ func (c *cache) write() {
 }
 
 func (c *cache) save() error {
+	c.saving.Lock()
+	defer c.saving.Unlock()
 	c.mu.Lock()
 	entries, unsaved := maps.Clone(c.entries), c.unsaved
 	c.unsaved = false

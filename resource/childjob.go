@@ -61,7 +61,7 @@ func (j job) prepareChild(ctx context.Context, checks *checker) *change {
 		j.child.folders = missingFolders(j.child.root, j.child.dest)
 	}
 	c := j.prepareWith(ctx, checks, func(*member) error { return nil })
-	if c.err != nil || c.stuck() {
+	if c.err != nil || c.stuck() || c.kept {
 		return c
 	}
 	content := c.contents[0]

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/internal/shell"
+	"github.com/confd/confd/internal/stage"
 	"github.com/confd/confd/template"
 )
 
@@ -82,7 +83,10 @@ func (e *env) logOutput(level slog.Level, key string, output shell.Output) {
 	if !e.Log.Enabled(ctx, level) {
 		return
 	}
-	for line := range bytes.Lines(output.Text) {
+	if output.Dropped > 0 { // the last line may end in half of a secret
+		output.Text = output.Text[:bytes.LastIndexAny(output.Text, " \n")+1]
+	}
+	for line := range bytes.Lines(e.secrets.mask(output.Text)) {
 		if line = bytes.TrimRight(line, " \t\r\n"); len(line) > 0 {
 			e.Log.Log(ctx, level, fmt.Sprintf("%s: %s", key, bytes.ReplaceAll(line, []byte("\t"), []byte("    "))))
 		}
@@ -112,11 +116,12 @@ type checker struct {
 
 func newChecker(e *env) *checker { return &checker{env: e, slots: make(chan struct{}, parallelChecks)} }
 
-func (k *checker) check(ctx context.Context, s *spec, staged string) error {
+func (k *checker) check(ctx context.Context, s *spec, staged *stage.File) error {
 	if s.check == nil || k.env.SyncOnly {
 		return nil
 	}
-	c, err := s.check.Command(staged)
+	defer staged.Restamp()
+	c, err := s.check.Command(staged.Path)
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.at("check_cmd"), err)
 	}

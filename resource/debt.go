@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/confd/confd/internal/shell"
 	"github.com/confd/confd/internal/stage"
 	"github.com/confd/confd/internal/status"
 )
@@ -133,9 +135,23 @@ func (d *debt) pay(verified bool) {
 
 func (d *debt) reload() error {
 	g := d.group
-	err := g.reloadService(d.files())
-	g.pacer.lastReload = time.Now()
-	return err
+	defer func() { g.pacer.lastReload = time.Now() }()
+	if !shell.NamesDest(g.policy.reload.cmd) {
+		return g.reloadService(d.files())
+	}
+	var first error
+	failed := map[string]bool{}
+	for _, file := range d.files() {
+		if err := g.reloadService([]string{file}); err != nil {
+			first, failed[file] = cmp.Or(first, err), true
+		}
+	}
+	for m := range d.owed {
+		if first != nil && !failed[m.destPath] && !g.rollsBack() {
+			d.forget(m)
+		}
+	}
+	return first
 }
 
 // settle records the outcome of one try.

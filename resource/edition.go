@@ -2,6 +2,7 @@ package resource
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type draft struct {
 	*edition
 	rendered bool
 	content  []byte
+	// secret says that the template has been given a secret.
+	secret bool
 	// A child knows the paths that it has read, and any other member its keys.
 	keys  memkv.Snapshot
 	reads []string
@@ -114,13 +117,18 @@ func (m *member) includer(e *edition, from sources) func(string) (string, []byte
 // render sets content to what d gives for the i-th keys of j. Unless forced, it does not run
 // a template again for the same keys: one that tells the time would cause a reload.
 func (m *member) render(ctx context.Context, d *draft, j job, i int, force bool) (err error) {
-	if d.err != nil {
-		return d.err
+	if err := cmp.Or(d.err, heldBy(j.readings[i])); err != nil {
+		return err
 	}
 	keys := j.readings[i].Keys
 	if force || !d.rendered || j.child == nil && d.keys != keys && len(d.keys.Diff(keys)) > 0 {
 		d.rendered = false
 		in := template.Input{Keys: keys, Roots: m.scope.Keys, Include: m.includer(d.edition, j.sources), Hint: func(hint string) { m.env.Log.Warn(hint) }}
+		d.secret, in.Value = false, func(p memkv.Pair, decrypted bool) {
+			if d.secret = d.secret || decrypted || j.readings[i].Secret(p.Key); decrypted {
+				m.env.secrets.decrypt(m.name, p)
+			}
+		}
 		if j.child != nil {
 			d.reads = nil
 			in.Data, in.Read = j.child.item, func(path string) { d.reads = j.child.noteRead(d.reads, path) }
@@ -134,7 +142,7 @@ func (m *member) render(ctx context.Context, d *draft, j job, i int, force bool)
 			return err
 		}
 	}
-	if d.rendered, m.content = true, d.content; j.child == nil {
+	if d.rendered, m.content, m.secret = true, d.content, d.secret; j.child == nil {
 		d.keys = keys
 	}
 	return nil

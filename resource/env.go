@@ -1,12 +1,14 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/shell"
 	"github.com/confd/confd/internal/stage"
 )
@@ -23,6 +25,8 @@ type env struct {
 	claims    *claims
 	partials  *sync.Map
 	cache     *cache
+	wipes     *wipes
+	secrets   *secrets
 	// stopping reports whether the run's context has ended.
 	stopping func() bool
 	// commands outlives the run's context by the shutdown timeout.
@@ -39,7 +43,7 @@ type env struct {
 func (r *Runner) newEnv(ctx context.Context, once bool) (*env, func()) {
 	commands, kill := context.WithCancelCause(context.WithoutCancel(ctx))
 	e := &env{Options: r.opts, once: once, commands: commands, shell: r.shell, board: newBoard(),
-		claims: &r.claims, partials: &r.partials, ledger: r.ledger, verifies: new(sync.Map), patience: new(atomic.Int64)}
+		claims: &r.claims, wipes: &r.wipes, secrets: r.secrets, partials: &r.partials, ledger: r.ledger, verifies: new(sync.Map), patience: new(atomic.Int64)}
 	e.patience.Store(int64(e.ShutdownTimeout))
 	e.waitUntil = r.began().Add(e.Wait)
 	e.cache = openCache(e)
@@ -73,6 +77,15 @@ func (e *env) successor(opts Options) *env {
 	next.patience.Store(int64(opts.ShutdownTimeout))
 	next.cache = openCache(&next)
 	return &next
+}
+
+// receive returns a reading of s as s is to take it.
+func (e *env) receive(s *spec, r backends.Reading) backends.Reading {
+	if !r.Loaded {
+		return r
+	}
+	e.secrets.read(s.name, cmp.Or(e.Prefix, s.scope.Prefix), r)
+	return e.wipes.check(s, r, e.cache)
 }
 
 func (e *env) warn(err error) { e.Log.Warn(err.Error()) }

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"path"
@@ -81,7 +82,7 @@ func (f *fan) follow(j job) error {
 		return err
 	}
 	keys := j.readings[0].Keys
-	if err := f.checkRequired(keys); err != nil {
+	if err := cmp.Or(heldBy(j.readings[0]), f.checkRequired(keys)); err != nil {
 		return err
 	}
 	changes := f.reading[0].Keys.Diff(keys)

@@ -64,7 +64,7 @@ func (s *spec) inputs() []any {
 	if s.backend != nil {
 		store = []string{s.backend.Identity(), s.backend.Mount}
 	}
-	return []any{s.src, s.scope, s.sources, store, strings.Join(s.requiredKeys, "\n"), s.each != nil}
+	return []any{s.src, s.scope.Prefix, s.scope.Keys, s.sources, store, strings.Join(s.requiredKeys, "\n"), s.each != nil}
 }
 
 // inherit gives u's member m the state of was, a member of old.

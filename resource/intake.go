@@ -18,7 +18,8 @@ func (g *group) take(paced bool) {
 			continue // only another failure of the store that the cache stands in for
 		}
 		if *s.reading = reading; s.unit != nil {
-			g.react(s.unit, last, reading, paced)
+			*s.reading = g.env.receive(s.spec, reading)
+			g.react(s.unit, last, *s.reading, paced)
 		}
 	}
 }
@@ -41,7 +42,7 @@ func (g *group) react(u *unit, last, next backends.Reading, paced bool) {
 		// It may have rendered these very keys, from the cache or in an earlier group.
 		u.ask(needRepair)
 	case last.Version == next.Version: // only a hidden layer has changed
-		if g.env.cache != nil && u.err == nil {
+		if g.env.cache != nil && u.err == nil || (heldBy(last) == nil) != (heldBy(next) == nil) {
 			u.ask(needRepair)
 		}
 		return

@@ -44,6 +44,8 @@ type change struct {
 	err    error
 	// editErr says that contents come from the proven templates, and why the edited ones failed.
 	editErr error
+	// kept says that the files stay as they are, being newer than the cached keys.
+	kept bool
 	// sum is that of the file of a child.
 	sum string
 }
@@ -51,6 +53,9 @@ type change struct {
 // prepare takes each resource, in a goroutine of its own, through render, diff, stage
 // and check. If that fails with an edited template, the proven one stands in.
 func (j job) prepare(ctx context.Context, checks *checker) *change {
+	for _, m := range j.unit.members {
+		m.differs = false
+	}
 	if j.child != nil {
 		return j.prepareChild(ctx, checks)
 	}
@@ -100,6 +105,9 @@ func (j job) attempt(ctx context.Context, checks *checker, render func(int, *mem
 	if c.err = during(status.Check, each(members, func(_ int, m *member) error { return m.checkFormat() })); c.err != nil {
 		return c
 	}
+	if c.kept, c.err = j.unit.env.cache.keeps(members, j.readings); c.kept || c.err != nil {
+		return c
+	}
 	if j.child != nil {
 		if c.err = j.child.mayWrite(members[0]); c.err != nil {
 			return c
@@ -117,7 +125,7 @@ func (j job) attempt(ctx context.Context, checks *checker, render func(int, *mem
 		}
 	}
 	if c.err == nil {
-		c.err = during(status.Check, each(c.owners, func(i int, m *member) error { return checks.check(ctx, m.spec, c.files[i].Path) }))
+		c.err = during(status.Check, each(c.owners, func(i int, m *member) error { return checks.check(ctx, m.spec, c.files[i]) }))
 	}
 	if c.err != nil {
 		c.discard()

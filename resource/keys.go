@@ -54,6 +54,7 @@ var decoders = map[string]decoder{
 	"output_format":     field(readFormat, func(s *spec) *string { return &s.format }),
 	"prefix":            expanded(field(tomlfile.Entry.String, func(s *spec) *string { return &s.scope.Prefix })),
 	"keys":              expanded(field(tomlfile.Entry.Strings, func(s *spec) *[]string { return &s.scope.Keys })),
+	"allow_empty":       field(tomlfile.Entry.Bool, func(s *spec) *bool { return &s.scope.AllowEmpty }),
 	"sources":           expanded(decodeSources),
 	"mode":              decodeMode,
 	"uid":               field(readID, func(s *spec) *string { return &s.access.uid }),
@@ -124,8 +125,8 @@ func readCommand(e tomlfile.Entry) (string, error) {
 
 func readVerify(e tomlfile.Entry) (string, error) {
 	line, err := readCommand(e)
-	if strings.Contains(strings.ReplaceAll(line, " ", ""), "{{.src}}") {
-		return "", e.Errorf("verify_cmd runs on the installed files and has no {{.src}}; name them, or use check_cmd")
+	if shell.NamesDest(line) {
+		return "", e.Errorf("verify_cmd runs on the installed files and has no {{.src}} or {{.dest}}; name them, or use check_cmd")
 	}
 	return line, err
 }

@@ -31,6 +31,8 @@ type account struct {
 	loadErr string
 	// errs has its failures and owed its debts, with their last failure, by the part of the spec.
 	errs, owed map[string]error
+	// differing has the parts that Noop leaves out of sync.
+	differing map[string]bool
 	// triedAt is from when on it counts as having had its first pass.
 	triedAt time.Time
 }
@@ -52,7 +54,7 @@ func (l *ledger) load(running, refused []*spec, errs []string) {
 		}
 		i := slices.IndexFunc(errs, func(err string) bool { return concerns(err, s) })
 		a := cmp.Or(last[s.name], &account{Resource: status.Resource{Name: s.name, Failures: map[status.Step]uint64{}},
-			errs: map[string]error{}, owed: map[string]error{}})
+			errs: map[string]error{}, owed: map[string]error{}, differing: map[string]bool{}})
 		l.accounts[s.name], a.Dest = a, s.destPath
 		fault := ""
 		if i >= 0 {
@@ -96,6 +98,14 @@ func (l *ledger) applied(s *spec, changed bool) {
 	})
 }
 
+func (l *ledger) differs(s *spec, differs bool) {
+	l.update(s, func(a *account) {
+		if a.differing[s.part] = true; !differs {
+			delete(a.differing, s.part)
+		}
+	})
+}
+
 func (l *ledger) failed(s *spec, err error) {
 	l.update(s, func(a *account) {
 		if a.errs[s.part] = err; s.part == "" {
@@ -126,6 +136,7 @@ func (l *ledger) reopen(s *spec) {
 	l.update(s, func(a *account) {
 		maps.DeleteFunc(a.errs, func(part string, _ error) bool { return part != "" })
 		clear(a.owed)
+		clear(a.differing)
 	})
 }
 

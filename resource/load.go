@@ -41,6 +41,19 @@ type loader struct {
 	specs []*spec
 }
 
+// CheckConfdir returns an error if confdir has no folder conf.d. An empty one is fine.
+func CheckConfdir(confdir string) error {
+	root := filepath.Join(confdir, "conf.d")
+	if info, err := os.Stat(root); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return noFolder(root)
+	}
+	return nil
+}
+
+func noFolder(root string) error {
+	return fmt.Errorf("cannot load template resources: the folder %s does not exist; set -confdir to the folder that holds conf.d and templates", root)
+}
+
 // loadSpecs returns the resources in lexical order, broken ones included. A file
 // that was good at the last load and is broken now keeps its last version.
 func loadSpecs(opts *Options, last []*spec, p *problems) []*spec {
@@ -56,7 +69,7 @@ func loadSpecs(opts *Options, last []*spec, p *problems) []*spec {
 		p.errorf("Cannot load template resources: %s has gone, so their last good versions keep running", l.root)
 		return last
 	case errors.Is(err, fs.ErrNotExist):
-		p.warnf("Cannot load template resources: %s does not exist; set -confdir to the folder that holds conf.d and templates", l.root)
+		p.errorf("%v", noFolder(l.root))
 	case err != nil:
 		p.errorf("Cannot load template resources: %v", err)
 		return last

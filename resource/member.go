@@ -1,7 +1,9 @@
 package resource
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"path"
 	"strings"
 
@@ -21,6 +23,8 @@ type member struct {
 	latest, proven *draft
 	// content is what is to be at dest.
 	content []byte
+	// secret says that it may hold one, and differs that Noop has left dest as it was.
+	secret, differs bool
 	// preview is what Noop last left undone.
 	preview *preview.File
 	// early is what a lookahead has staged for it.
@@ -72,7 +76,7 @@ func (m *member) write() *staging {
 	if err != nil {
 		return &staging{err: fmt.Errorf("%s: %w", m.at("dest"), err)}
 	}
-	s := &staging{dest: dest, want: m.attrs(dest, m.warnOnce)}
+	s := &staging{dest: dest, want: m.attrs(dest, m.secret, m.warnOnce)}
 	if m.env.KeepStageFile || !s.inSync() && !m.env.Noop {
 		if s.file, err = stage.Write(m.destPath, m.content, s.want, m.warnOnce); err != nil {
 			s.err = fmt.Errorf("%s: cannot stage the new file: %w", m.at("dest"), err)
@@ -107,6 +111,9 @@ func (m *member) stage() (*stage.File, error) {
 	} else {
 		m.env.Log.Info(fmt.Sprintf("Target config %s out of sync", m.dest))
 		if !m.env.Noop {
+			if m.secret && !s.dest.Exists && m.access.mode == nil {
+				m.logOnce(slog.LevelInfo, fmt.Sprintf("%s holds a secret, so it is made with mode %04o; set mode in %s for another", m.dest, s.want.Mode, m.file))
+			}
 			return f, nil
 		}
 		m.leaveUndone(preview.File{New: m.content, OldAttrs: s.dest.Attrs, NewAttrs: s.want, Created: !s.dest.Exists})
@@ -119,7 +126,7 @@ func (m *member) stage() (*stage.File, error) {
 
 // leaveUndone reports a change that Noop does not make.
 func (m *member) leaveUndone(f preview.File) {
-	if m.env.Preview == nil {
+	if m.differs = true; m.env.Preview == nil {
 		m.env.Log.Warn(fmt.Sprintf("Noop mode enabled. %s will not be modified", m.dest))
 		return
 	}
@@ -151,12 +158,14 @@ func (m *member) keep(f *stage.File) {
 	}
 }
 
-func (m *member) warnOnce(err error) {
-	if text := err.Error(); !m.warned[text] {
+func (m *member) warnOnce(err error) { m.logOnce(slog.LevelWarn, err.Error()) }
+
+func (m *member) logOnce(level slog.Level, text string) {
+	if !m.warned[text] {
 		if m.warned == nil {
 			m.warned = map[string]bool{}
 		}
 		m.warned[text] = true
-		m.env.Log.Warn(text)
+		m.env.Log.Log(context.Background(), level, text)
 	}
 }

@@ -42,6 +42,10 @@ func (c *change) succeed() {
 	c.settle(nil)
 	for i, m := range u.members {
 		u.env.ledger.applied(m.spec, slices.Contains(c.owners, m))
+		u.env.ledger.differs(m.spec, m.differs)
+		if !c.kept {
+			u.env.cache.wrote(m.spec, c.contents[i], u.child != nil && c.child.gone)
+		}
 		if u.child == nil {
 			u.env.cache.put(m.spec, c.readings[i])
 		}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/confd/confd/internal/shell"
 )
 
 // step is what applies as a whole: one resource, or a bundle.
@@ -127,7 +129,11 @@ func (st *step) groupKey(p *problems) string {
 		if s.reloadGroup != "" {
 			reloads = append(reloads, "group "+s.reloadGroup)
 		} else if how := reloadOf(s.shared); how != (reloader{}) {
-			reloads = append(reloads, fmt.Sprintf("reload %#v", how))
+			key := fmt.Sprintf("reload %#v", how)
+			if shell.NamesDest(how.cmd) {
+				key += " for " + st.specs[0].file
+			}
+			reloads = append(reloads, key)
 		} else if line := setting(s.shared, "verify_cmd", ""); line != "" {
 			verifies = append(verifies, "verify "+line)
 		}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/confd/confd/internal/child"
+	"github.com/confd/confd/internal/shell"
 	"github.com/confd/confd/internal/status"
 	"github.com/confd/confd/internal/tomlfile"
 )
@@ -83,7 +84,10 @@ func (g *group) reloadService(files []string) error {
 	var err error
 	switch {
 	case how.cmd != "":
-		return e.run("reload_cmd", how.cmd, withFiles(how.cmd, g.policy.reloadTimeout, files))
+		c := withFiles(how.cmd, g.policy.reloadTimeout, files)
+		named := shell.WithDest(how.cmd, files[0])
+		c.Line, c.Env = named.Line, append(c.Env, named.Env...)
+		return e.run("reload_cmd", how.cmd, c)
 	case how.pidFile != "":
 		err = child.SignalPIDFile(how.pidFile, how.signal)
 	case e.Program == nil:

@@ -38,6 +38,7 @@ type rig struct {
 	sink     backends.Sink
 	down     error
 	denied   map[string]error
+	history  backends.History
 	log      bytes.Buffer
 	calls    []call
 	commands map[string]func(call) error
@@ -96,10 +97,11 @@ func (r *rig) put(kv ...string) {
 	}
 	r.mu.Lock()
 	r.store = r.store.Apply(changes...)
-	sink := r.sink
+	r.history.Revision++
+	sink, revision := r.sink, r.history.Revision
 	r.mu.Unlock()
 	if sink != nil {
-		sink.Apply(changes)
+		backends.ApplyAt(sink, revision, changes)
 	}
 	synctest.Wait()
 }
@@ -112,7 +114,7 @@ func (r *rig) Read(context.Context, []string) (state backends.State, _ error) {
 	for key, value := range r.store.Prefixed("") {
 		state.Pairs = append(state.Pairs, memkv.Pair{Key: key, Value: value})
 	}
-	state.Failed = r.denied
+	state.Failed, state.History = r.denied, r.history
 	return state, r.down
 }
 

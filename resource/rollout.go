@@ -92,6 +92,7 @@ func (r *rollout) install(changes []*change) {
 	if !r.env.once { // which has synced its whole queue
 		syncing.Go(func() { stage.Sync(files) })
 	}
+	r.env.cache.remove(changes)
 	unrecorded := recordFiles(changes)
 	journalErr := r.batch.Add(reversible)
 	errs := make([]error, len(changes))

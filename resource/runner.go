@@ -63,15 +63,17 @@ type Options struct {
 // Runner applies the resources of one confdir. Call Once, Prepare and Run one
 // at a time. Each run goes on from the state in which the last left the resources.
 type Runner struct {
-	feed   *backends.Feed
-	opts   Options
-	shell  func(context.Context, shell.Command) (shell.Output, error)
-	began  func() time.Time // of the first run
-	ledger *ledger
-	orders orders
-	pulse  pulse
-	heirs  heirs
-	claims claims
+	feed    *backends.Feed
+	opts    Options
+	shell   func(context.Context, shell.Command) (shell.Output, error)
+	began   func() time.Time // of the first run
+	ledger  *ledger
+	orders  orders
+	pulse   pulse
+	heirs   heirs
+	claims  claims
+	wipes   wipes
+	secrets *secrets
 	// partials has the name of every partial that has been asked for, and whether it was ever found.
 	partials sync.Map
 
@@ -83,7 +85,7 @@ type Runner struct {
 
 // NewRunner returns a runner that takes its keys from feed.
 func NewRunner(feed *backends.Feed, opts Options) *Runner {
-	r := &Runner{feed: feed, opts: opts, shell: shell.Run, began: sync.OnceValue(time.Now), ledger: &ledger{feed: feed, cached: map[string]time.Time{}}}
+	r := &Runner{feed: feed, opts: opts, shell: shell.Run, secrets: newSecrets(), began: sync.OnceValue(time.Now), ledger: &ledger{feed: feed, cached: map[string]time.Time{}}}
 	r.orders.waiting, r.pulse.probes = make(chan struct{}, 1), make(chan struct{})
 	return r
 }

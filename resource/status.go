@@ -57,6 +57,8 @@ func (a *account) report() status.Resource {
 		if part != "" && len(a.errs) > 0 {
 			r.Error = fmt.Sprintf("%d failing, first %s: %s", len(a.errs), part, r.Error)
 		}
+	} else if len(a.differing) > 0 {
+		r.State = status.Differs
 	} else {
 		r.State = status.OK
 	}

@@ -34,7 +34,7 @@ func (s *spec) decodeBackend(e tomlfile.Entry) {
 
 // scope returns what s reads. A source that it names in vain is one that cannot be opened.
 func (o *Options) scope(s *spec) backends.Scope {
-	scope := backends.Scope{Prefix: cmp.Or(o.Prefix, s.scope.Prefix), Keys: s.scope.Keys}
+	scope := backends.Scope{Prefix: cmp.Or(o.Prefix, s.scope.Prefix), Keys: s.scope.Keys, AllowEmpty: s.scope.AllowEmpty}
 	var err error
 	if scope.Sources, err = o.sourcesOf(s); err != nil {
 		scope.Sources = []backends.Source{{Name: s.name, ID: err.Error(), Open: func(context.Context) (backends.Backend, error) { return nil, err }}}

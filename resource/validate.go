@@ -3,7 +3,6 @@ package resource
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/confd/confd/template"
 )
@@ -36,9 +35,6 @@ func distinct(lines []string) []string { return slices.Compact(slices.Sorted(sli
 func (s *spec) lintCommands(p *problems) {
 	if s.check != nil && !s.check.Misspelt() && !s.seesStaged() {
 		p.warnf("%s: check_cmd has no {{.src}}, so it judges the old file and not the staged one; pass it {{.src}}, or rename it verify_cmd, which runs after the swap", s.at("check_cmd"))
-	}
-	if strings.Contains(strings.ReplaceAll(reloadOf(s.shared).cmd, " ", ""), "{{.src}}") {
-		p.warnf("%s: reload_cmd is not a template, so {{.src}} stays as it is; name the file, or use $%s", s.at("reload_cmd"), changedVariable)
 	}
 }
 

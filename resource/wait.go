@@ -42,6 +42,7 @@ func (p *pass) read(ctx context.Context, units []*unit) error {
 			missing := slices.DeleteFunc(slices.Clone(last.Layers), func(l backends.Layer) bool { return !p.spared(l.Source) })
 			u.readings[i], readings = readings[0], readings[1:]
 			u.readings[i].Layers = slices.Concat(u.readings[i].Layers, missing)
+			u.readings[i] = p.env.receive(u.specs[i], u.readings[i])
 		}
 	}
 	return err
@@ -94,8 +95,9 @@ func (p *pass) useCache(units []*unit) {
 	for _, u := range units {
 		for i, r := range u.readings {
 			var used bool
-			u.readings[i], used = p.env.cache.standIn(u.specs[i], r)
-			p.cached = p.cached || used
+			if r, used = p.env.cache.standIn(u.specs[i], r); used {
+				u.readings[i], p.cached = p.env.receive(u.specs[i], r), true
+			}
 		}
 	}
 }
@@ -107,7 +109,7 @@ func awaited(units []*unit) string {
 	for _, u := range units {
 		for i, m := range u.members {
 			r := u.readings[i]
-			if !r.Loaded {
+			if !r.Loaded || heldBy(r) != nil {
 				store = r.Err
 				u.await(during(status.Read, r.Err), time.Time{})
 			} else if pattern := m.lacks(r.Keys); pattern != "" {

@@ -31,6 +31,9 @@ func (a *app) newEngine(ctx context.Context, base resource.Options) (*engine, er
 	if err != nil {
 		return nil, err
 	}
+	if err := resource.CheckConfdir(opts.Confdir); err != nil {
+		return nil, err
+	}
 	feed := backends.NewFeed(nil, a.log)
 	if err := a.openSources(ctx, feed, opts.Sources); err != nil {
 		feed.Prune()

@@ -87,7 +87,7 @@ func run(args []string) int {
 func (a *app) dispatch() (int, error) {
 	switch {
 	case a.Help:
-		settings.Usage(os.Stdout)
+		settings.Usage(os.Stdout, a.Command)
 		return 0, nil
 	case a.Version:
 		fmt.Println(versionLine())

@@ -27,8 +27,8 @@ func (a *app) sources(s settings.Settings) (all []backends.Source, err error) {
 	for _, layer := range s.Sources {
 		src, fault := a.source(s, layer)
 		all, err = append(all, src), cmp.Or(err, fault)
-		if s.CacheDir != "" && settings.KindOf(layer.Backend).Secret && !s.CacheSecrets {
-			a.log.Warn(fmt.Sprintf("The %s backend may hold secrets, so it is not cached; -cache-secrets allows that", layer.Backend))
+		if s.CacheDir != "" && layer.Kind().Secret && !s.CacheSecrets {
+			a.log.Warn(fmt.Sprintf("The %s backend may hold secrets, so it is not cached; -cache-secrets allows that", layer.Name))
 		}
 	}
 	return all, err
@@ -40,8 +40,8 @@ func (a *app) source(s settings.Settings, layer settings.Source) (backends.Sourc
 	if s.IntervalSet {
 		src.Poll = s.Interval
 	}
-	kind := settings.KindOf(layer.Backend)
-	if !kind.OfMachine && (s.CacheSecrets || !kind.Secret) {
+	kind := layer.Kind()
+	if src.Secrecy = kind.Secrecy; !kind.OfMachine && (s.CacheSecrets || !kind.Secret) {
 		src.CacheID = layer.Identity()
 	}
 	src.Open = func(ctx context.Context) (backends.Backend, error) {

@@ -16,11 +16,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/stage"
 	"github.com/confd/confd/memkv"
 )
 
-const version = 1
+const version = 2
 
 // document is the file's content, as JSON in gzip, whose checksum reveals damage.
 type document struct {
@@ -37,6 +38,16 @@ type resource struct {
 	Scope    string    `json:"scope"`
 	AsOf     time.Time `json:"as_of"`
 	Snapshot int       `json:"snapshot"`
+	// Format 1 has none of the rest.
+	Secrets *int    `json:"secrets,omitempty"`
+	Files   *int    `json:"files,omitempty"`
+	History history `json:"history,omitzero"`
+}
+
+type history struct {
+	ID       string `json:"id"`
+	Revision uint64 `json:"revision"`
+	Exact    bool   `json:"exact"`
 }
 
 // Entry is the keys of one resource.
@@ -45,6 +56,13 @@ type Entry struct {
 	Scope string
 	Keys  memkv.Snapshot
 	AsOf  time.Time
+	// History is that of the store when it had them, and Secrets those of them that are secret.
+	History backends.History
+	Secrets memkv.Snapshot
+	// Unmarked says that neither is known, since the entry is from format 1.
+	Unmarked bool
+	// Files has the sum of each dest that was rendered from them.
+	Files memkv.Snapshot
 }
 
 // File is the cache of one store and one confdir.
@@ -77,10 +95,15 @@ func (f File) Load() (map[string]Entry, error) {
 		snapshots[i] = memkv.New(pairs)
 	}
 	for _, r := range doc.Resources {
-		if r.Snapshot < 0 || r.Snapshot >= len(snapshots) {
-			return map[string]Entry{}, f.damaged()
+		e := Entry{Scope: r.Scope, AsOf: r.AsOf, History: backends.History(r.History), Unmarked: r.Secrets == nil}
+		for field, index := range map[*memkv.Snapshot]*int{&e.Keys: &r.Snapshot, &e.Secrets: r.Secrets, &e.Files: r.Files} {
+			if index != nil && (*index < 0 || *index >= len(snapshots)) {
+				return map[string]Entry{}, f.damaged()
+			} else if index != nil {
+				*field = snapshots[*index]
+			}
 		}
-		entries[string(r.Name)] = Entry{r.Scope, snapshots[r.Snapshot], r.AsOf}
+		entries[string(r.Name)] = e
 	}
 	return entries, nil
 }
@@ -101,7 +124,7 @@ func (f File) read() (doc document, err error) {
 	switch err := json.Unmarshal(text, &doc); {
 	case doc.Version > version:
 		return doc, fmt.Errorf("%s has format %d, from a newer confd; it will be replaced", f.path, doc.Version)
-	case err != nil || doc.Version != version:
+	case err != nil || doc.Version < 1:
 		return doc, f.damaged()
 	case doc.Owner != f.owner:
 		return doc, fmt.Errorf("%s was made for another store or confdir; it will be replaced", f.path)
@@ -116,16 +139,23 @@ func (f File) damaged() error { return fmt.Errorf("%s is damaged; it will be rep
 func (f File) Save(entries map[string]Entry) error {
 	doc := document{Version: version, Owner: f.owner}
 	numbers := map[memkv.Snapshot]int{}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		e := entries[name]
-		if _, known := numbers[e.Keys]; !known {
-			flat := make([][]byte, 0, 2*e.Keys.Len())
-			for key, value := range e.Keys.Prefixed("") {
+	number := func(s memkv.Snapshot) int {
+		if _, known := numbers[s]; !known {
+			flat := make([][]byte, 0, 2*s.Len())
+			for key, value := range s.Prefixed("") {
 				flat = append(flat, []byte(key), []byte(value))
 			}
-			numbers[e.Keys], doc.Snapshots = len(doc.Snapshots), append(doc.Snapshots, flat)
+			numbers[s], doc.Snapshots = len(doc.Snapshots), append(doc.Snapshots, flat)
 		}
-		doc.Resources = append(doc.Resources, resource{[]byte(name), e.Scope, e.AsOf, numbers[e.Keys]})
+		return numbers[s]
+	}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		e := entries[name]
+		r := resource{Name: []byte(name), Scope: e.Scope, AsOf: e.AsOf, Snapshot: number(e.Keys), Files: new(number(e.Files)), History: history(e.History)}
+		if !e.Unmarked {
+			r.Secrets = new(number(e.Secrets))
+		}
+		doc.Resources = append(doc.Resources, r)
 	}
 	var packed bytes.Buffer
 	packer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/memkv"
 )
 
@@ -31,8 +32,25 @@ func TestReadsFormat1(t *testing.T) {
 	save(t, f, `{"version":1,"owner":"8c269d5de4e62b66c4d8f45f","snapshots":[["L2s=","/w=="]],
 		"resources":[{"name":"YQ==","scope":"s","as_of":"2026-01-02T03:04:05Z","snapshot":0}]}`)
 	entries, err := f.Load()
-	if value, _ := entries["a"].Keys.Get("/k"); err != nil || value != "\xff" || entries["a"].Scope != "s" || entries["a"].AsOf.Year() != 2026 {
+	if value, _ := entries["a"].Keys.Get("/k"); err != nil || value != "\xff" || entries["a"].Scope != "s" || entries["a"].AsOf.Year() != 2026 || !entries["a"].Unmarked {
 		t.Errorf("got %+v, %v", entries, err)
+	}
+}
+
+func TestReadsFormat2(t *testing.T) {
+	f := In(t.TempDir(), "store", "/etc/confd")
+	save(t, f, `{"version":2,"owner":"8c269d5de4e62b66c4d8f45f","snapshots":[["L2s=","/w=="],["L2Y=","YWI="]],"resources":[{"name":"YQ==",
+		"scope":"s","as_of":"2026-01-02T03:04:05Z","snapshot":0,"secrets":0,"files":1,"history":{"id":"c","revision":7,"exact":true}}]}`)
+	for range 2 {
+		entries, err := f.Load()
+		e := entries["a"]
+		if sum, _ := e.Files.Get("/f"); err != nil || sum != "ab" || e.Keys.Len() != 1 || e.Secrets != e.Keys || e.Unmarked ||
+			e.History != (backends.History{ID: "c", Revision: 7, Exact: true}) {
+			t.Fatalf("got %+v, %v", entries, err)
+		}
+		if err := f.Save(entries); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 
@@ -40,7 +58,7 @@ func TestEveryDamageIsNoticed(t *testing.T) {
 	f := In(filepath.Join(t.TempDir(), "new"), "store", "dir")
 	keys := memkv.New([]memkv.Pair{{Key: "/k\xfe", Value: "hunter2\x00"}, {Key: "/empty"}})
 	want := maps.Collect(keys.Prefixed(""))
-	if err := f.Save(map[string]Entry{"a": {"s", keys, time.Now()}, "b": {"s", keys, time.Now()}}); err != nil {
+	if err := f.Save(map[string]Entry{"a": {Scope: "s", Keys: keys, AsOf: time.Now()}, "b": {Scope: "s", Keys: keys}}); err != nil {
 		t.Fatal(err)
 	}
 	whole, _ := os.ReadFile(f.path)
@@ -61,7 +79,7 @@ func TestEveryDamageIsNoticed(t *testing.T) {
 func TestRefusesWhatIsNotItsOwn(t *testing.T) {
 	f := In(t.TempDir(), "store", "dir")
 	for text, want := range map[string]string{
-		`{"version":2,"snapshots":"new"}`:                                      "from a newer confd",
+		`{"version":3,"snapshots":"new"}`:                                      "from a newer confd",
 		`{"version":1,"owner":"other"}`:                                        "another store",
 		`{"version":1,"owner":"` + f.owner + `","resources":[{"snapshot":0}]}`: "damaged",
 	} {

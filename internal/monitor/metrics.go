@@ -71,7 +71,7 @@ func (out sink) resources(resources []status.Resource) {
 	owed := out.gauge("resource_reload_owed", "Whether dest has changed and its reload has yet to succeed.", "resource")
 	success := out.gauge("resource_last_success_timestamp_seconds", "When dest was last written or found in sync.", "resource")
 	change := out.gauge("resource_last_change_timestamp_seconds", "When this process last wrote dest.", "resource")
-	states := map[status.State]float64{status.Waiting: 0, status.OK: 0, status.Failing: 0}
+	states := map[status.State]float64{status.Waiting: 0, status.OK: 0, status.Differs: 0, status.Failing: 0}
 	for _, r := range resources {
 		states[r.State]++
 		failing(number(r.State == status.Failing), r.Name)

@@ -3,6 +3,8 @@ package settings
 import (
 	"slices"
 	"strings"
+
+	"github.com/confd/confd/internal/suggest"
 )
 
 // Command is a subcommand.
@@ -10,18 +12,46 @@ type Command struct {
 	Name, Help string
 	// arg names its word in the help, and need says how to give one that is missing.
 	arg, need string
+	// about is the body of its own help, and flags are those that matter most to it.
+	about string
+	flags []string
 }
 
 // Commands returns the subcommands, in the order of the help.
 func Commands() []Command {
+	store := []string{"confdir", "config-file", "backend", "node", "file", "prefix"}
 	return []Command{
-		{Name: "validate", Help: "check the settings, resources and templates, without a store"},
-		{Name: "diff", Help: "show what would change, and which commands would run"},
-		{Name: "render", Help: "print one resource or template", arg: "NAME|FILE|-", need: "a resource's name, a template file, or - for standard input"},
-		{Name: "keys", Help: "list the keys that templates see", arg: "[PREFIX]"},
-		{Name: "backends", Help: "list the built-in stores and the plugins"},
-		{Name: "status", Help: "show how the confd at -metrics-addr stands; -wait blocks until it is ready"},
-		{Name: "completion", Help: "print a completion script for the shell", arg: "bash|zsh", need: "bash or zsh"},
+		{
+			Name: "validate", Help: "check the settings, resources and templates, without a store", flags: []string{"confdir", "config-file", "strict"},
+			about: "Prints each fault as FILE:LINE: cause; fix. It reads no store, writes nothing and runs\nno command. Exits 1 if there is an error.",
+		},
+		{
+			Name: "diff", Help: "show what would change, and which commands would run", flags: append(slices.Clone(store), "wait"),
+			about: "Renders every resource and prints a unified diff against its dest. It changes nothing.\nExits 0 if all is in sync, 1 if something differs and 2 on a failure.",
+		},
+		{
+			Name: "render", Help: "print one resource or template", arg: "NAME|FILE|-", flags: store,
+			need:  "a resource's name, a template file, or - for standard input",
+			about: "Prints what a resource would put at its dest; NAME:CHILD picks one file of for_each.\nA template file, or - for standard input, sees every key. It changes nothing.",
+		},
+		{
+			Name: "keys", Help: "list the keys that templates see", arg: "[PREFIX]", flags: append(slices.Clone(store), "values", "json"),
+			about: "With several sources, it also says which has won each key. Values are shown only with -values.",
+		},
+		{
+			Name: "backends", Help: "list the built-in stores and the plugins", flags: []string{"plugin-dir"},
+			about: "Says of each where it is from, and whether it is watched or polled.",
+		},
+		{
+			Name: "status", Help: "show how the confd at -metrics-addr stands; -wait blocks until it is ready", flags: []string{"metrics-addr", "config-file", "wait"},
+			about: "Prints the state of each store and resource. Without -wait, it exits 1 unless all are in sync.",
+		},
+		{
+			Name: "completion", Help: "print a completion script for the shell", arg: "bash|zsh", need: "bash or zsh",
+			about: `Load it from the shell's start-up file, as in: eval "$(confd completion bash)"`,
+		},
+		{Name: "help", Help: "print this help, or a command's", arg: "[COMMAND]", about: "With no command, it lists the commands and every flag."},
+		{Name: "version", Help: "print the version", about: "It also names the commit and the version of Go that confd was built from."},
 	}
 }
 
@@ -30,6 +60,20 @@ func commandNames() (names []string) {
 		names = append(names, c.Name)
 	}
 	return names
+}
+
+// nearestWord returns the command or backend that word was meant to be, or "".
+func nearestWord(word string) string {
+	if meant := habits[strings.ToLower(word)]; meant != "" {
+		return meant
+	}
+	return suggest.Nearest(word, append(commandNames(), Backends()...))
+}
+
+// habits are the words that other programs use for confd's commands and modes.
+var habits = map[string]string{
+	"check": "validate", "lint": "validate", "verify": "validate", "plan": "diff", "noop": "-noop", "list": "keys", "ls": "keys", "get": "keys",
+	"watch": "-watch", "run": "-watch", "start": "-watch", "serve": "-watch", "onetime": "-onetime", "once": "-onetime", "apply": "-onetime",
 }
 
 // namesBackend also knows abtreece/confd's acm, so that it is refused and not ignored.
@@ -74,6 +118,25 @@ func (l *loader) settleCommand() error {
 	case c.need != "" && (len(l.Args) == 0 || l.Args[0] == ""),
 		c.Name == "completion" && l.Args[0] != "bash" && l.Args[0] != "zsh":
 		return usagef("confd %s needs %s; write confd %[1]s %[3]s", c.Name, c.need, c.arg)
+	case c.Name == "version":
+		l.Version = true
+	case c.Name == "help":
+		return l.settleHelp()
+	}
+	return nil
+}
+
+// settleHelp reads "confd help diff" as "confd diff -help".
+func (l *loader) settleHelp() error {
+	l.Help, l.Command = true, ""
+	switch {
+	case len(l.Args) == 0 || namesBackend(l.Args[0]):
+	case slices.Contains(commandNames(), l.Args[0]):
+		l.Command = l.Args[0]
+	case nearestWord(l.Args[0]) != "":
+		return usagef("there is no such command; did you mean confd %s?", nearestWord(l.Args[0]))
+	default:
+		return usagef("there is no such command; confd help lists them")
 	}
 	return nil
 }

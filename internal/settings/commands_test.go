@@ -29,7 +29,19 @@ var commandLines = map[string]string{
 	"-diff":                                 "-diff needs -noop",
 	"render x -values":                      "belong to confd keys",
 	"valdate":                               "did you mean confd validate?",
-	"-noop oopsies diff":                    "argument 2 comes before the command diff",
+	"-noop oopsies diff":                    `argument 2 ("oopsies") is not a flag`,
+	"check -noop":                           "did you mean confd validate?",
+	"ectd -onetime":                         "did you mean confd etcd?",
+	"oopsies":                               "confd help lists them",
+	"-onetime stray -noop":                  `argument 2 ("stray") is not a flag`,
+	"-watch false -noop":                    "write -watch=false",
+	"–noop":                                 "typographic dash",
+	"-password a hunter2":                   "argument 3 is not a flag",
+	"-prefix -noop":                         "-prefix needs a value, but a flag follows it",
+	"-prefix -- nginx":                      "-prefix needs a value",
+	"etcd --check-config":                   "-check-config is a flag of abtreece/confd that this confd does not have; run confd validate",
+	"help dif":                              "did you mean confd diff?",
+	"version now":                           "a word too many",
 }
 
 func TestCommands(t *testing.T) {

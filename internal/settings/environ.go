@@ -2,6 +2,7 @@ package settings
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,7 +12,7 @@ import (
 func (s Store) Environ(base []string) []string {
 	l := &loader{Settings: Settings{Store: s}}
 	l.table = table(&l.Settings)
-	base = slices.Clone(base)
+	base = withoutServiceLinks(base)
 	var env []string
 	for _, setting := range l.storeSettings() {
 		text := setting.shown()
@@ -32,4 +33,18 @@ func (s Store) Environ(base []string) []string {
 		env = append(env, "CONFD_"+strings.ToUpper(name)+"="+s.Options[name])
 	}
 	return append(base, env...)
+}
+
+// withoutServiceLinks drops what Kubernetes sets for a Service whose name starts with confd,
+// such as CONFD_PORT=tcp://10.0.0.1:80, which a plugin would take for its options.
+func withoutServiceLinks(environ []string) []string {
+	link := regexp.MustCompile(`^(CONFD(?:_\w+)?)_PORT=(?:tcp|udp|sctp)://`)
+	kept := slices.Clone(environ)
+	for _, entry := range environ {
+		if service := link.FindStringSubmatch(entry); service != nil {
+			links := regexp.MustCompile(`^` + service[1] + `_(?:PORT|PORT_\d+_(?:TCP|UDP|SCTP)\w*|SERVICE_HOST|SERVICE_PORT\w*)=`)
+			kept = slices.DeleteFunc(kept, links.MatchString)
+		}
+	}
+	return kept
 }

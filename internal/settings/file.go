@@ -83,6 +83,9 @@ func (l *loader) unknownKey(e tomlfile.Entry) error {
 	for _, s := range l.table {
 		known = append(known, s.keys()...)
 	}
+	if advice := forkAdvice(e.Name()); advice != "" {
+		return e.Errorf("%s is a setting of abtreece/confd; %s", e.Key, advice)
+	}
 	if e.Name() == "quiet" || e.Name() == "verbose" || e.Name() == "debug" {
 		return e.Errorf("%s is not a setting; use log_level", e.Key)
 	}

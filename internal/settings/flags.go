@@ -37,22 +37,9 @@ func (l *loader) readFlags(args []string) error {
 		l.from[f.flag] = fromFlag
 	}
 	if stray < len(args) {
-		// To go on would write files for someone who meant only to look.
-		if near := suggest.Nearest(args[0], commandNames()); stray == 0 && near != "" {
-			return usagef("%q is not a command; did you mean confd %s?", args[0], near)
-		}
-		l.warnStray(args, stray)
-		// To go on would render with half of the flags, and then not start the program.
-		if slices.Contains(args[stray:], "--") {
-			return usagef("argument %d comes before --, but is not a flag", stray+1)
-		}
-		for _, name := range commandNames() {
-			if slices.Contains(args[stray:], name) {
-				return usagef("argument %d comes before the command %s, but is not a flag", stray+1, name)
-			}
-		}
+		return l.strayWord(args, stray)
 	}
-	if err := l.settleCommand(); err != nil {
+	if err := l.settleCommand(); err != nil || l.Help || l.Version {
 		return err
 	}
 	return l.settleBackendWord()
@@ -86,6 +73,8 @@ func (l *loader) split(args []string) (flags []given, stray int, err error) {
 			text = "true"
 		case i+1 == len(args):
 			return nil, 0, usagef("-%s needs a value; write -%[1]s %s", s.flag, s.arg)
+		case l.isFlag(args[i+1]): // as after an unset shell variable
+			return nil, 0, usagef("-%s needs a value, but a flag follows it; write -%[1]s=%s", s.flag, s.arg)
 		default:
 			i++
 			text = args[i]
@@ -121,8 +110,16 @@ func (l *loader) byArg(arg string) (setting, bool) {
 	return s, ok && strings.HasPrefix(arg, "-")
 }
 
+func (l *loader) isFlag(arg string) bool {
+	_, ok := l.byArg(arg)
+	return ok || arg == "--"
+}
+
 func (l *loader) unknownFlag(args []string, i int) error {
 	name, _, _ := cutFlag(args[i])
+	if advice := forkAdvice(name); advice != "" {
+		return usagef("-%s is a flag of abtreece/confd that this confd does not have; %s", name, advice)
+	}
 	var known []string
 	for _, s := range l.table {
 		known = append(known, s.flag)
@@ -155,25 +152,13 @@ func (l *loader) afterPrivate(args []string, i int) bool {
 	})
 }
 
-// warnStray tells that args[i] ends the flags, as it does in the original confd.
-func (l *loader) warnStray(args []string, i int) {
+// strayWord refuses args[i]. To go on without it, and the flags after it, could write files for someone who meant only to look.
+func (l *loader) strayWord(args []string, i int) error {
 	subject := fmt.Sprintf("argument %d", i+1)
-	if regexp.MustCompile(wordShaped).MatchString(args[i]) && !l.afterPrivate(args, i) {
+	if args[i] == "" || regexp.MustCompile(wordShaped).MatchString(args[i]) && !l.afterPrivate(args, i) {
 		subject += fmt.Sprintf(" (%q)", args[i])
 	}
-	message := "Ignoring " + subject + ", which is not a flag"
-	var lost []string
-	for _, arg := range args[i+1:] {
-		if s, ok := l.byArg(arg); ok {
-			lost = append(lost, "-"+s.flag)
-		}
-	}
-	if len(lost) > 0 {
-		message += ", and all that follows it, including " + strings.Join(lost, ", ")
-	} else if i+1 < len(args) {
-		message += ", and all that follows it"
-	}
-	l.warnf("%s; %s", message, l.strayFix(args, i))
+	return usagef("%s is not a flag, a command or a backend; %s", subject, l.strayFix(args, i))
 }
 
 func (l *loader) strayFix(args []string, i int) string {
@@ -186,8 +171,11 @@ func (l *loader) strayFix(args []string, i int) string {
 			return fmt.Sprintf("-%s on its own means true, so write -%[1]s=%t", s.flag, on)
 		}
 	}
-	if near := suggest.Nearest(args[i], commandNames()); near != "" {
+	if near := nearestWord(args[i]); near != "" {
 		return "did you mean confd " + near + "?"
+	}
+	if i == 0 {
+		return "confd help lists them, and a plugin is named with -backend"
 	}
 	return "remove it, put -- before a program to run, quote a value that holds spaces, or repeat -node or -file for each value"
 }

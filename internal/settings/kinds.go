@@ -3,6 +3,8 @@ package settings
 import (
 	"cmp"
 	"slices"
+
+	"github.com/confd/confd/backends"
 )
 
 // Kind is what is known of a store even in a build that leaves it out.
@@ -13,7 +15,9 @@ type Kind struct {
 	// Secret says that it is cached only when asked, and OfMachine that it never is:
 	// what a machine says of itself must not outlive it in an image.
 	Secret, OfMachine bool
-	Place             Place
+	// Secrecy says which of its values are known to be secrets.
+	Secrecy backends.Secrecy
+	Place   Place
 	// alias is the store that it is another name for, and tag the build tag if that is not its name.
 	alias, tag string
 	// ambient lists the variables through which its library learns where the data is.
@@ -46,11 +50,11 @@ var kinds = []Kind{
 	{Name: "consul", Help: "Consul's key-value store", Watches: true, Place: Server, ambient: consulVariables},
 	{Name: "consul-services", Help: "the healthy instances of Consul's services", Watches: true, Place: Server, tag: "consul", ambient: consulVariables},
 	{Name: "redis", Help: "Redis strings and hashes", Watches: true, Place: Server},
-	{Name: "vault", Help: "Vault secrets", Secret: true, Place: Server, ambient: vaultVariables},
+	{Name: "vault", Help: "Vault secrets", Secret: true, Secrecy: backends.AllSecret, Place: Server, ambient: vaultVariables},
 	{Name: "zookeeper", Help: "ZooKeeper nodes", Watches: true, Place: Server},
-	{Name: "ssm", Help: "AWS Systems Manager parameters", Secret: true, Place: AWS, ambient: awsVariables},
+	{Name: "ssm", Help: "AWS Systems Manager parameters", Secret: true, Secrecy: backends.SomeSecret, Place: AWS, ambient: awsVariables},
 	{Name: "dynamodb", Help: "a DynamoDB table", Place: AWS, ambient: awsVariables},
-	{Name: "secretsmanager", Help: "AWS Secrets Manager", Secret: true, Place: AWS, ambient: awsVariables},
+	{Name: "secretsmanager", Help: "AWS Secrets Manager", Secret: true, Secrecy: backends.AllSecret, Place: AWS, ambient: awsVariables},
 	{Name: "file", Help: "YAML, JSON and TOML files", Watches: true, Place: Local},
 	{Name: "env", Help: "confd's environment variables", OfMachine: true, Place: Local},
 	{Name: "cloudinit", Help: "cloud-init's instance data", Watches: true, OfMachine: true, Place: Local},
@@ -80,3 +84,14 @@ func (k Kind) BuiltIn() bool { return k.Help != "" }
 func (k Kind) Tag() string { return cmp.Or(k.tag, k.canonical()) }
 
 func (k Kind) canonical() string { return cmp.Or(k.alias, k.Name) }
+
+// Kind returns the kind of src's store, as its key secret amends that.
+func (src Source) Kind() Kind {
+	kind := KindOf(src.Backend)
+	if src.Secret != nil {
+		if kind.Secret, kind.Secrecy = *src.Secret, backends.NoneSecret; kind.Secret {
+			kind.Secrecy = backends.AllSecret
+		}
+	}
+	return kind
+}

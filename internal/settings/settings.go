@@ -13,7 +13,7 @@ import (
 
 // Settings is what the three layers add up to.
 type Settings struct {
-	// Help and Version ask for a text and an exit. With either, the rest are defaults.
+	// Help and Version ask for a text and an exit. With either, only Command counts.
 	Help, Version bool
 
 	// Command is the subcommand, if any, Args its words, and Program what follows "--".
@@ -162,6 +162,7 @@ func (l *loader) load(args, environ []string) error {
 	}
 	l.Watch = l.Watch && !l.Onetime
 	l.settleInterval()
+	l.warnOfFork()
 	return cmp.Or(err, l.settleDiff(), l.settleSources())
 }
 

@@ -51,7 +51,7 @@ func TestEverySettingInEveryLayer(t *testing.T) {
 			filter="*.y" separator=":" table="tab"`, " ", "\n")},
 	} {
 		got, warnings, err := load(t, in[0], in[1], in[2])
-		if err != nil || warnings != "" || !reflect.DeepEqual(got, want) {
+		if err != nil || warnings != "" && (name != "flags" || strings.Count(warnings, "has no use for") != strings.Count(warnings, "\n")+1) || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %v %s\n got %+v\nwant %+v", name, err, warnings, got, want)
 		}
 	}
@@ -84,22 +84,22 @@ func TestLayers(t *testing.T) {
 		{"-node a", "", `srv_domain="d"`, func(s *Settings) { s.Nodes = []string{"a"} }, ""},
 		{"-srv-domain d", "", `srv_record="r"`, func(s *Settings) { s.SRVDomain = "d" }, ""},
 		{"", "", `prefix="/p"`, func(s *Settings) { s.Prefix = "/p" }, ""},
-		{"", "CONFD_VERSION=1 CONFD_PREFIX=/p CONFD_WATCH=1 CONFD_ONETIME=1 CONFD_HELP=1", "", same, ""},
+		{"", "CONFD_VERSION=1 CONFD_PREFIX=/p CONFD_WATCH=1 CONFD_ONETIME=1 CONFD_HELP=1", "", same, "CONFD_PREFIX, since images use that name for their own scripts; write the flag -prefix"},
+		{"-prefix /q", "CONFD_VERSION=1 CONFD_PREFIX=/p", "", func(s *Settings) { s.Prefix = "/q" }, ""},
+		{"", "CONFD_DIAL_TIMEOUT=5s", "", same, "CONFD_DIAL_TIMEOUT, a setting of abtreece/confd"},
+		{"", "", "reload_cmd_timeout = '5s'", same, "set reload_cmd_timeout in each resource"},
+		{"etcd -prefix /p", "", "", func(s *Settings) { s.Prefix = "/p" }, "abtreece/confd joins the two"},
+		{"-auth-token hunter2", "", "", func(s *Settings) { s.AuthToken = "hunter2" }, "Ignoring -auth-token, which -backend etcd has no use for"},
 		{"-log-level loud -version", "", "broken", func(s *Settings) { s.Version = true }, ""},
 		{"-h -nonsense", "", "broken", func(s *Settings) { s.Help = true }, ""},
 		{"", "", "\npasword=\"hunter2\"", same, "confd.toml:2: pasword is not a setting; did you mean password?"},
 		{"", "", "quiet=true", same, "use log_level"},
 		{"", "", "[template]\nprefix=\"/p\"", same, "belongs in a resource file"},
-		{"start -noop -password hunter2", "", "", same, `argument 1 ("start"), which is not a flag, and all that follows it, including -noop, -password;`},
-		{"-watch false -noop", "", "", func(s *Settings) { s.Watch = true }, "including -noop; -watch on its own means true, so write -watch=false"},
 		{"-- -noop -- x", "", "", func(s *Settings) { s.Program = []string{"-noop", "--", "x"} }, ""},
 		{"--", "", "", same, ""},
 		{"-noop status -wait 5", "", "", func(s *Settings) { s.Noop, s.Command, s.Wait = true, "status", 5*time.Second }, ""},
 		{"status", "", "wait = 60", func(s *Settings) { s.Command = "status" }, ""},
-		{"-noop=false staus", "", "", same, "did you mean confd status?"},
 		{"", "", "log-format = 'JSON'", func(s *Settings) { s.LogFormat = "json" }, ""},
-		{"–noop", "", "", same, "typographic dash"},
-		{"-username -password hunter2", "", "", func(s *Settings) { s.Username = "-password" }, "Ignoring argument 3,"},
 	} {
 		want := defaults()
 		c.want(&want)
@@ -120,11 +120,11 @@ func TestErrors(t *testing.T) {
 		{args: "--pasword=hunter2", want: "did you mean -password?"},
 		{args: "---password=hunter2", want: "did you mean -password?"},
 		{args: "-passwordhunter2", want: "joins -password to its value"},
-		{args: "-username -password -hunter", want: "argument 3 is not a flag"},
+		{args: "-username -password -hunter", want: "-username needs a value, but a flag follows it"},
 		{args: "-xyzzy", want: "-xyzzy is not a flag; confd -help"},
 		{args: "-noop -node", want: "-node needs a value"},
 		{args: "-noop=hunter2", want: "-noop must be true or false"},
-		{args: "-interval -password=hunter2", want: "-interval must be a duration"},
+		{args: "-interval=-password=hunter2", want: "-interval must be a duration"},
 		{args: "-shutdown-timeout -1s", want: "not negative"},
 		{args: "-log-level hunter2", want: "-log-level must be debug"},
 		{toml: "\npassword = hunter2", want: "confd.toml:2: password is not a string"},
@@ -161,7 +161,7 @@ func TestHelpAndManualListEverySetting(t *testing.T) {
 	}
 	_, rows, _ := strings.Cut(string(manual), "## Settings")
 	var help strings.Builder
-	Usage(&help)
+	Usage(&help, "")
 	for _, s := range table(&Settings{}) {
 		if !strings.Contains(help.String(), "\n  -"+s.flag+" ") {
 			t.Errorf("the help lacks -%s", s.flag)

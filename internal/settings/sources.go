@@ -19,6 +19,8 @@ import (
 type Source struct {
 	Name, Mount string
 	Optional    bool
+	// Secret, unless nil, says whether its values are secrets, whatever the store.
+	Secret *bool
 	Store
 }
 
@@ -78,7 +80,7 @@ func (l *loader) readSource(header tomlfile.Entry, t *tomlfile.Table) (src Sourc
 	}
 	own.settleStore()
 	for _, e := range others {
-		if err := own.readOption(e, known); errors.Is(err, errIgnored) {
+		if err := own.readOption(e, known, &src); errors.Is(err, errIgnored) {
 			l.warnings = append(l.warnings, strings.TrimSuffix(err.Error(), errIgnored.Error()))
 		} else if err != nil {
 			faults = append(faults, err)
@@ -94,13 +96,21 @@ var (
 )
 
 // readOption takes a key that no store has, which for a plugin is an option of its own.
-func (l *loader) readOption(e tomlfile.Entry, known []setting) error {
+func (l *loader) readOption(e tomlfile.Entry, known []setting, src *Source) error {
+	// Any other value is a plugin's option of that name.
+	if _, isBool := e.Value().(bool); e.Name() == "secret" && (isBool || KindOf(l.Backend).BuiltIn()) {
+		src.Secret = new(bool)
+		return l.readEntry(setting{field: src.Secret}, e)
+	}
 	// Below a [table] line, a key meant for the whole file would be lost without a word.
 	if slices.ContainsFunc(l.table, func(s setting) bool { return slices.Contains(s.keys(), e.Name()) }) {
 		return e.Errorf("%s is not a setting of a store; move it above the first [table] line of the config file", e.Key)
 	}
 	if KindOf(l.Backend).BuiltIn() || !optionName().MatchString(e.Name()) {
-		var names []string
+		if advice := forkAdvice(e.Name()); advice != "" {
+			return e.Errorf("%s is a setting of abtreece/confd, and is ignored; %s%w", e.Key, advice, errIgnored)
+		}
+		names := []string{"secret"}
 		for _, s := range known {
 			names = append(names, s.keys()...)
 		}
@@ -184,6 +194,7 @@ func (l *loader) settleSources() error {
 	if len(servers) > 1 && !reflect.DeepEqual(l.Store, l.withoutServer()) {
 		return usagef("an address or a credential could be for %s or for %s; write [[source]] tables in the config file", servers[0], servers[1])
 	}
+	l.warnOfUnused()
 	return nil
 }
 

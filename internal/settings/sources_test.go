@@ -34,3 +34,11 @@ func TestCredentialsReachOnlyTheServerOfAList(t *testing.T) {
 		t.Error("a new password must give a new connection, and keep the cache")
 	}
 }
+
+func TestAPluginIsSparedTheVariablesOfAService(t *testing.T) {
+	base := strings.Fields(`CONFD_PORT=tcp://10.0.0.1:80 CONFD_PORT_80_TCP_ADDR=10.0.0.1 CONFD_SERVICE_HOST=10.0.0.1 CONFD_SERVICE_PORT_HTTP=80
+		CONFD_API_PORT=8080 CONFD_PORTAL=x DB_PORT=tcp://10.0.0.2:5432`)
+	if got := strings.Join(Store{}.Environ(base), " "); got != "CONFD_API_PORT=8080 CONFD_PORTAL=x DB_PORT=tcp://10.0.0.2:5432" {
+		t.Errorf("got %s", got)
+	}
+}

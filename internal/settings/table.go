@@ -54,7 +54,7 @@ func table(s *Settings) []setting {
 		{flag: "wait", arg: "DURATION", field: &s.Wait, help: "at start, wait this long for the store and required_keys"},
 		{flag: "shutdown-timeout", arg: "DURATION", field: &s.ShutdownTimeout, help: "how long commands and the program may run on after SIGTERM"},
 		{flag: "cache-dir", arg: "DIR", field: &s.CacheDir, help: "keep the last good keys here, for a start during an outage"},
-		{flag: "cache-secrets", field: &s.CacheSecrets, help: "cache vault, ssm, secretsmanager and plugins too"},
+		{flag: "cache-secrets", field: &s.CacheSecrets, help: "cache vault, ssm, secretsmanager, plugins and secret sources too"},
 
 		{topic: "Pacing of reloads", flag: "debounce", arg: "DURATION", field: &s.Debounce, help: "wait for this much quiet; by default storms fold themselves"},
 		{flag: "max-wait", arg: "DURATION", field: &s.MaxWait, help: "but wait no longer than this"},
@@ -66,7 +66,7 @@ func table(s *Settings) []setting {
 		{flag: "secret-keyring", arg: "FILE", field: &s.SecretKeyring, help: "armored PGP keyring for cget and its kin"},
 		{flag: "noop", field: &s.Noop, help: "report what is out of sync, and change nothing"},
 		{flag: "diff", field: &s.Diff, help: "with -noop, print the changes as confd diff does"},
-		{flag: "strict", field: &s.Strict, help: "make errors of <no value>, and of warnings about the configuration"},
+		{flag: "strict", field: &s.Strict, help: "make errors of missing fields, and of warnings about the configuration"},
 		{flag: "sync-only", field: &s.SyncOnly, help: "write files, but skip check_cmd and reload_cmd"},
 		{flag: "keep-stage-file", field: &s.KeepStageFile, help: "keep staged files and log their names"},
 
@@ -79,7 +79,7 @@ func table(s *Settings) []setting {
 
 		{topic: "File backend", flag: "file", arg: "PATH", field: &s.Files, help: "YAML, JSON or TOML file, or a folder; may repeat"},
 		{flag: "filter", arg: "PATTERN", field: &s.Filter, help: "names of the files to read in a folder"},
-		{flag: "file-verbatim", field: &s.FileVerbatim, help: "keep values such as 1.10 and NO as typed"},
+		{flag: "file-verbatim", field: &s.FileVerbatim, help: "keep yes, no, on and off as typed"},
 
 		{topic: "TLS and passwords", flag: "client-ca-keys", arg: "FILE", field: &s.ClientCAKeys, alias: "client_cakeys", help: "CA certificates that the store's must chain to"},
 		{flag: "client-cert", arg: "FILE", field: &s.ClientCert, help: "client certificate"},

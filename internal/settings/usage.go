@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 )
@@ -38,10 +39,14 @@ Examples:
     confd -watch -backend etcdv3 -node 127.0.0.1:2379
 `
 
-// Usage writes the help.
-func Usage(w io.Writer) {
+// Usage writes the help of a command or, with none, of confd.
+func Usage(w io.Writer, command string) {
 	var text strings.Builder
 	for _, c := range Commands() {
+		if c.Name == command {
+			c.usage(w)
+			return
+		}
 		fmt.Fprintf(&text, "  %-27s %s\n", c.Name+" "+c.arg, c.Help)
 	}
 	initial := defaults()
@@ -49,13 +54,31 @@ func Usage(w io.Writer) {
 		if s.topic != "" {
 			fmt.Fprintf(&text, "\n%s:\n", s.topic)
 		}
-		help := s.help
-		if value := s.shown(); value != "" && value != "0s" {
-			help += " (default " + value + ")"
-		}
-		fmt.Fprintf(&text, "  -%-28s %s\n", s.flag+" "+s.arg, help)
+		s.usage(&text)
 	}
 	fmt.Fprint(w, usageHead, text.String(), usageTail)
+}
+
+func (c Command) usage(w io.Writer) {
+	fmt.Fprintf(w, "Usage: confd %s [flags]\n\n%s%s.\n%s\n", strings.TrimSpace(c.Name+" "+c.arg), strings.ToUpper(c.Help[:1]), c.Help[1:], c.about)
+	if len(c.flags) == 0 {
+		return
+	}
+	fmt.Fprint(w, "\nFlags, of those that confd help lists:\n")
+	initial := defaults()
+	for _, s := range table(&initial) {
+		if slices.Contains(c.flags, s.flag) {
+			s.usage(w)
+		}
+	}
+}
+
+func (s setting) usage(w io.Writer) {
+	help := s.help
+	if value := s.shown(); value != "" && value != "0s" {
+		help += " (default " + value + ")"
+	}
+	fmt.Fprintf(w, "  -%-28s %s\n", s.flag+" "+s.arg, help)
 }
 
 // shown returns the field's value for the help, or "" for an empty list or a switch.

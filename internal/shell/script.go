@@ -1,15 +1,17 @@
 package shell
 
 import (
+	"regexp"
 	"runtime"
 	"strings"
 	"text/template"
 )
 
 const (
-	// srcVariable carries a path that would be shell syntax if it stood in the line.
-	srcVariable = "CONFD_STAGED_FILE"
-	placeholder = "@@confd-src@@"
+	// These variables carry a path that would be shell syntax if it stood in the line.
+	srcVariable  = "CONFD_STAGED_FILE"
+	destVariable = "CONFD_INSTALLED_FILE"
+	placeholder  = "@@confd-src@@"
 )
 
 // Script is a command line in which {{.src}} stands for a file.
@@ -42,14 +44,32 @@ func (s *Script) Command(src string) (Command, error) {
 		return Command{Line: line}, err
 	}
 	line, err := s.expand(placeholder)
+	return withPath(line, srcVariable, src), err
+}
+
+var destField = regexp.MustCompile(`\{\{(?:-\s)?\s*\.(?:src|dest)\s*(?:\s-)?\}\}`)
+
+// NamesDest reports whether a line that is no template has {{.dest}} or {{.src}}.
+func NamesDest(line string) bool { return destField.MatchString(line) }
+
+// WithDest returns the line with dest in place of those two, as text. Other braces stay as they are.
+func WithDest(line, dest string) Command {
+	if !strings.ContainsFunc(dest, special) {
+		return Command{Line: destField.ReplaceAllLiteralString(line, dest)}
+	}
+	return withPath(destField.ReplaceAllLiteralString(line, placeholder), destVariable, dest)
+}
+
+// withPath has a variable carry path to each placeholder in line.
+func withPath(line, name, path string) Command {
 	if !strings.Contains(line, placeholder) {
-		return Command{Line: line}, err
+		return Command{Line: line}
 	}
 	refer := referPOSIX
 	if runtime.GOOS == "windows" {
 		refer = referCmd
 	}
-	return Command{Line: refer(line), Env: []string{srcVariable + "=" + src}}, err
+	return Command{Line: refer(line, name), Env: []string{name + "=" + path}}
 }
 
 func (s *Script) expand(src string) (string, error) {
@@ -64,8 +84,8 @@ func special(r rune) bool {
 }
 
 // referPOSIX replaces each placeholder with the variable, quoted to suit where it stands.
-func referPOSIX(line string) string {
-	const variable = "${" + srcVariable + "}"
+func referPOSIX(line, name string) string {
+	variable := "${" + name + "}"
 	var out strings.Builder
 	closers := []byte{0} // what ends each open quote or substitution, innermost last
 	for i := 0; i < len(line); i++ {
@@ -111,13 +131,13 @@ func referPOSIX(line string) string {
 }
 
 // referCmd is referPOSIX for Windows, which has one kind of quotes.
-func referCmd(line string) string {
+func referCmd(line, name string) string {
 	for {
 		before, after, found := strings.Cut(line, placeholder)
 		if !found {
 			return line
 		}
-		variable := "%" + srcVariable + "%"
+		variable := "%" + name + "%"
 		if strings.Count(before, `"`)%2 == 0 {
 			variable = `"` + variable + `"`
 		}

@@ -15,7 +15,7 @@ import (
 // concurrent syncs into one journal commit.
 const parallelSyncs = 32
 
-// File is new content for a destination, staged beside it.
+// File is new content for a destination, staged beside it if that folder can be written.
 type File struct {
 	Dest string
 	// Path is where the content is while it is not installed.
@@ -24,6 +24,8 @@ type File struct {
 	Attrs Attrs
 
 	id   string
+	stem string // of its work files
+	want Attrs
 	warn func(error)
 	// held keeps the lock of guard.
 	held    *os.File
@@ -31,7 +33,11 @@ type File struct {
 	syncErr error
 
 	// removal says that it stands for the absence of its destination.
-	removal   bool
+	removal bool
+	// stamped says that it is a render, and no copy of what someone else may have written.
+	stamped bool
+	// inPlace says that dest cannot be renamed over.
+	inPlace   bool
 	installed bool
 	// reversible is set by a Batch, along with whether there was a file to go back to.
 	reversible, existed bool
@@ -40,19 +46,42 @@ type File struct {
 // Write stages content for dest, making dest's folder if need be. What cannot be
 // set but leaves the file usable, such as its owner, goes to warn.
 func Write(dest string, content []byte, want Attrs, warn func(error)) (*File, error) {
-	f := &File{Dest: dest, id: newID(), warn: warn}
-	f.Path = f.work(kindStaged)
-	w, err := create(f.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = makeDir(filepath.Dir(dest)); err == nil {
-			w, err = create(f.Path)
-		}
+	f := &File{Dest: dest, id: newID(), stem: stem(dest), want: want, warn: warn, stamped: true}
+	w, err := f.create()
+	if unwritable(err) && writable(dest) {
+		w, f.stem, err = createPrivate(dest, kindStaged+f.id)
+		f.inPlace = true
 	}
 	if err != nil {
 		return nil, err
 	}
-	f.guard(want.Mode)
-	if err := errors.Join(f.fill(w, content, want), w.Close()); err != nil {
+	return f.write(w, content)
+}
+
+// writeAt is Write with a given stem, and no other.
+func writeAt(stem, dest string, content []byte, want Attrs) (*File, error) {
+	f := &File{Dest: dest, id: newID(), stem: stem, want: want, warn: func(error) {}}
+	w, err := f.create()
+	if err != nil {
+		return nil, err
+	}
+	return f.write(w, content)
+}
+
+func (f *File) create() (*os.File, error) {
+	w, err := create(f.work(kindStaged))
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = makeDir(filepath.Dir(f.stem)); err == nil {
+			w, err = create(f.work(kindStaged))
+		}
+	}
+	return w, err
+}
+
+func (f *File) write(w *os.File, content []byte) (*File, error) {
+	f.Path = f.work(kindStaged)
+	f.guard(f.want.Mode)
+	if err := errors.Join(f.fill(w, content, f.want), w.Close()); err != nil {
 		f.Discard()
 		return nil, err
 	}
@@ -61,7 +90,7 @@ func Write(dest string, content []byte, want Attrs, warn func(error)) (*File, er
 
 // Removal returns a file whose installing removes dest.
 func Removal(dest string, warn func(error)) *File {
-	return &File{Dest: dest, id: newID(), warn: warn, removal: true, synced: true}
+	return &File{Dest: dest, id: newID(), stem: stem(dest), warn: warn, removal: true, synced: true}
 }
 
 // Removes reports whether f is a Removal.
@@ -103,7 +132,10 @@ func (f *File) fill(w *os.File, content []byte, want Attrs) error {
 		return err
 	}
 	startWriteOut(w)
-	if err := chown(w, want); err != nil {
+	if f.stamped {
+		stamp(w) // while its mode still lets confd's user do that
+	}
+	if err := chown(w, want); err != nil && !f.inPlace {
 		f.warn(ownerError(f.Dest, want, err))
 	}
 	if err := copyXattrs(f.Dest, w, want.Mode); err != nil {
@@ -120,11 +152,11 @@ func (f *File) fill(w *os.File, content []byte, want Attrs) error {
 }
 
 func ownerError(dest string, want Attrs, err error) error {
-	return fmt.Errorf("cannot give %s to uid %d and gid %d: %w; run confd as root, or drop the resource's owner, group, uid and gid",
+	return fmt.Errorf("cannot give %s to uid %d and gid %d: %w; run confd as root, or name its own user and group in the resource",
 		dest, want.UID, want.GID, errors.Unwrap(err))
 }
 
-func (f *File) work(kind string) string { return stem(f.Dest) + kind + f.id }
+func (f *File) work(kind string) string { return f.stem + kind + f.id }
 
 // Sync writes the files to disk, side by side, so that Install need not.
 func Sync(files []*File) {
@@ -160,7 +192,7 @@ func (f *File) Install() error {
 		return err
 	}
 	if f.existed {
-		if err := clone(f.Dest, f.work(kindBackup), f.Dest); err != nil {
+		if err := f.clone(f.work(kindBackup)); err != nil {
 			return fmt.Errorf("cannot keep the old %s: %w", f.Dest, err)
 		}
 	}
@@ -168,7 +200,7 @@ func (f *File) Install() error {
 	if f.removal {
 		err = remove(f.Dest)
 	} else {
-		err = move(f.Path, f.Dest, f.warn)
+		err = f.move()
 	}
 	if f.installed = err == nil; f.installed {
 		f.Unlock() // after a Restore, the journal guards it
@@ -183,9 +215,9 @@ func (f *File) Restore() error {
 	}
 	// Nothing may stop the old file from coming back. If this fails, so does the next Install.
 	if !f.removal {
-		_ = clone(f.Dest, f.Path, f.Dest)
+		_ = f.clone(f.Path)
 	}
-	err := putBack(f.Dest, f.id, f.existed, f.warn)
+	err := putBack(f.Dest, f.work(kindBackup), f.existed, f.warn)
 	f.installed = err != nil
 	return err
 }
@@ -196,7 +228,7 @@ func (f *File) Installed() bool { return f.installed }
 // Keep makes a lasting copy of the staged file and returns its path.
 func (f *File) Keep() (string, error) {
 	path := f.work("kept-")
-	return path, copyFile(f.Path, path, f.Dest)
+	return path, f.copy(f.Path, path)
 }
 
 // Discard removes the staged file, if it is still there, and lets go of it.

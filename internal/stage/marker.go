@@ -3,7 +3,6 @@ package stage
 import (
 	"errors"
 	"io/fs"
-	"os"
 )
 
 // markerContent gives the format's version. Version 1 means no more than that the file exists.
@@ -13,6 +12,9 @@ const markerContent = `{"version":1}` + "\n"
 // synced: it must outlive confd, but a service does not outlive a loss of power.
 func Owe(dest string) error {
 	f, err := create(stem(dest) + kindMarker)
+	if unwritable(err) {
+		f, _, err = createPrivate(dest, kindMarker)
+	}
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}
@@ -26,10 +28,12 @@ func Owe(dest string) error {
 }
 
 // Owed reports whether dest has a marker.
-func Owed(dest string) bool {
-	_, err := os.Lstat(stem(dest) + kindMarker)
-	return err == nil
-}
+func Owed(dest string) bool { return findWork(dest, kindMarker) != "" }
 
 // Paid removes dest's marker.
-func Paid(dest string) error { return remove(stem(dest) + kindMarker) }
+func Paid(dest string) error {
+	if marker := findWork(dest, kindMarker); marker != "" {
+		return remove(marker)
+	}
+	return nil
+}

@@ -6,24 +6,36 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
-// move renames src to dest. A dest that is a mount point is written in place.
-func move(src, dest string, warn func(error)) error {
-	err := os.Rename(src, dest)
-	if !errors.Is(err, syscall.EBUSY) {
-		return err
-	}
-	if err := overwrite(src, dest, warn); err != nil {
-		return err
-	}
-	return remove(src)
+// cannotRename reports whether err says that dest can at best be written in place: it is a mount
+// point, its folder is closed to confd, or it is another user's in a folder such as /tmp.
+func cannotRename(err error) bool {
+	return errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.EXDEV) || unwritable(err)
 }
 
-// overwrite copies src into dest. It claims any extra space first, so that a full
-// disk leaves the old bytes, and it never passes through an empty file.
-func overwrite(src, dest string, warn func(error)) error {
+// move puts the staged file at its destination.
+func (f *File) move() error {
+	if !f.inPlace {
+		err := os.Rename(f.Path, f.Dest)
+		if !cannotRename(err) || !writable(f.Dest) {
+			return err
+		}
+		// A backup that is a link to dest would be overwritten along with it.
+		if f.inPlace = true; f.existed {
+			if err := f.clone(f.work(kindBackup)); err != nil {
+				return err
+			}
+		}
+	}
+	return overwrite(f.Path, f.Dest, &f.want, f.warn)
+}
+
+// overwrite moves src into dest, with the attributes of src unless others are given. It claims any
+// extra space first, so that a full disk leaves the old bytes, and it never passes through an empty file.
+func overwrite(src, dest string, attrs *Attrs, warn func(error)) error {
 	content, want, err := readFile(src)
 	if err != nil {
 		return err
@@ -38,7 +50,13 @@ func overwrite(src, dest string, warn func(error)) error {
 		return err
 	}
 	shared := min(info.Size(), int64(len(content)))
-	if had := attrsOf(info); had != want {
+	had := attrsOf(info)
+	if attrs != nil {
+		want = *attrs
+	} else if os.Geteuid() > 0 {
+		want.UID, want.GID = had.UID, had.GID // its copy could not be given to them
+	}
+	if had != want {
 		if err := chown(w, want); err != nil {
 			warn(ownerError(dest, want, err))
 		}
@@ -55,51 +73,64 @@ func overwrite(src, dest string, warn func(error)) error {
 	if err := w.Truncate(int64(len(content))); err != nil {
 		return err
 	}
-	return w.Sync()
+	if attrs != nil { // an old version may not be confd's
+		stamp(w)
+	}
+	if err := w.Sync(); err != nil {
+		return err
+	}
+	return remove(src)
 }
 
-// clone gives src, a version of dest, a second name. A hard link costs no space
-// and keeps every attribute; where there can be none, it copies.
-func clone(src, name, dest string) error {
+// clone gives the present dest a second name. A hard link costs no space and keeps every
+// attribute; where there can be none, it copies.
+func (f *File) clone(name string) error {
 	if err := remove(name); err != nil {
 		return err
 	}
-	if target, err := os.Readlink(src); err == nil {
+	if target, err := os.Readlink(f.Dest); err == nil {
 		return os.Symlink(target, name)
 	}
-	if os.Link(src, name) == nil {
+	if !f.inPlace && !pinned(f.Dest) && os.Link(f.Dest, name) == nil {
 		return nil
 	}
-	return copyFile(src, name, dest)
+	return f.copy(f.Dest, name)
 }
 
-// copyFile copies src, a version of dest, to name, which appears whole or not at all.
-func copyFile(src, name, dest string) error {
+// pinned reports whether a sticky folder keeps confd's user from removing any name of the file.
+func pinned(path string) bool {
+	foreign := func(path string, mode fs.FileMode) bool {
+		info, err := os.Stat(path)
+		return err == nil && attrsOf(info).UID != os.Geteuid() && info.Mode()&mode == mode
+	}
+	return os.Geteuid() > 0 && foreign(filepath.Dir(path), fs.ModeSticky) && foreign(path, 0)
+}
+
+// copy copies src, a version of dest, to name, which appears whole or not at all.
+func (f *File) copy(src, name string) error {
 	content, attrs, err := readFile(src)
 	if err != nil {
 		return err
 	}
-	f, err := Write(dest, content, attrs, func(error) {})
+	c, err := writeAt(f.stem, f.Dest, content, attrs)
 	if err != nil {
 		return err
 	}
-	defer f.Discard()
-	if err := f.sync(); err != nil {
+	defer c.Discard()
+	if err := c.sync(); err != nil {
 		return err
 	}
-	return os.Rename(f.Path, name)
+	return os.Rename(c.Path, name)
 }
 
-// putBack undoes the installing of the staged file with this id.
-func putBack(dest, id string, existed bool, warn func(error)) error {
-	var err error
-	if existed {
-		backup := stem(dest) + kindBackup + id
-		if err = move(backup, dest, warn); err == nil {
-			err = remove(backup) // a rename between two links to one file leaves both
-		}
-	} else {
+// putBack undoes the installing of a file.
+func putBack(dest, backup string, existed bool, warn func(error)) (err error) {
+	if !existed {
 		err = remove(dest)
+	} else if err = os.Rename(backup, dest); err == nil {
+		err = remove(backup) // a rename between two links to one file leaves both
+	} else if cannotRename(err) {
+		err = overwrite(backup, dest, nil, warn)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot restore %s: %w", dest, err)

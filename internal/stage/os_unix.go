@@ -8,6 +8,8 @@ import (
 	"math"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // noFollow makes an open fail on a symlink, and not wait on a pipe.
@@ -24,7 +26,17 @@ func chown(f *os.File, want Attrs) error {
 			return nil
 		}
 	}
-	return f.Chown(want.UID, want.GID)
+	err := f.Chown(want.UID, want.GID)
+	if err != nil {
+		_ = f.Chown(-1, want.GID) // a member may still give it to the group
+	}
+	return err
+}
+
+// writable reports whether path is a regular file that confd's user may write.
+func writable(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular() && unix.Access(path, unix.W_OK) == nil
 }
 
 // hold marks path as in use until the result is closed or the process dies. It is

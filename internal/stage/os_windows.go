@@ -13,6 +13,11 @@ func owner(fs.FileInfo) (uid, gid int) { return os.Geteuid(), os.Getegid() }
 
 func chown(*os.File, Attrs) error { return nil }
 
+func writable(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o200 != 0
+}
+
 func hold(string) *os.File { return nil }
 
 func descriptorLimit() int64 { return 0 }

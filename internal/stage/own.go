@@ -8,9 +8,8 @@ import (
 
 // WriteOwn replaces a file that is for confd's eyes alone. It is whole, and on disk when this returns.
 func WriteOwn(path string, content []byte) error {
-	ignore := func(error) {}
-	Recover([]string{path}, ignore)
-	f, err := Write(path, content, Attrs{Mode: 0o600, UID: os.Geteuid(), GID: os.Getegid()}, ignore)
+	Recover([]string{path}, func(error) {})
+	f, err := writeAt(stem(path), path, content, Attrs{Mode: 0o600, UID: os.Geteuid(), GID: os.Getegid()})
 	if err != nil {
 		return err
 	}

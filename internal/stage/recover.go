@@ -18,7 +18,9 @@ import (
 func Recover(dests []string, warn func(error)) (restored []string) {
 	known := map[string]string{}
 	for _, dest := range dests {
-		known[stem(dest)] = dest
+		for _, stem := range stems(dest) {
+			known[stem] = dest
+		}
 	}
 	files := workFiles(known)
 	if len(files) == 0 {
@@ -69,8 +71,8 @@ func Recover(dests []string, warn func(error)) (restored []string) {
 // beside them: a journal is named after one file of its batch, whose resource may be gone.
 func workFiles(known map[string]string) (files []string) {
 	dirs := map[string]bool{}
-	for _, dest := range known {
-		dirs[filepath.Dir(dest)] = true
+	for stem := range known {
+		dirs[filepath.Dir(stem)] = true
 	}
 	for dir := range dirs {
 		entries, _ := os.ReadDir(dir) // staging reports a folder that cannot be used
@@ -123,10 +125,11 @@ func undo(journal string, entries []journalEntry, known map[string]string, warn 
 		dest := string(e.Dest)
 		// Whoever could forge a journal can write its folder anyway, but must reach no further.
 		trusted := known[stem(dest)] == dest || filepath.Dir(dest) == filepath.Dir(journal)
-		if !trusted || !mayBeInstalled(dest, e) {
+		backup := findWork(dest, kindBackup+e.ID)
+		if !trusted || !mayBeInstalled(e, backup) {
 			continue
 		}
-		if failure := putBack(dest, e.ID, e.Existed, warn); failure != nil {
+		if failure := putBack(dest, backup, e.Existed, warn); failure != nil {
 			err = errors.Join(err, failure)
 			continue
 		}
@@ -141,10 +144,10 @@ func undo(journal string, entries []journalEntry, known map[string]string, warn 
 
 // mayBeInstalled tells from the files themselves: a backup exists only from just
 // before Install until Restore, and a new file is installed if it exists at all.
-func mayBeInstalled(dest string, e journalEntry) bool {
+func mayBeInstalled(e journalEntry, backup string) bool {
 	if e.Existed {
-		dest = stem(dest) + kindBackup + e.ID
+		return backup != ""
 	}
-	_, err := os.Lstat(dest)
+	_, err := os.Lstat(string(e.Dest))
 	return err == nil
 }

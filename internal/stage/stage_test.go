@@ -96,7 +96,7 @@ func TestRecoverFromTheMiddleOfAnInstall(t *testing.T) {
 	f := staged(t, dest, "new", 0o644)
 	var b Batch
 	must(t, b.Add([]*File{f}))
-	must(t, clone(dest, f.work(kindBackup), dest)) // Install dies here
+	must(t, f.clone(f.work(kindBackup))) // Install dies here
 	die(&b, f)
 	Recover([]string{dest}, func(err error) { t.Error(err) })
 	wantFiles(t, dir, map[string]string{"a": "old"})

@@ -44,7 +44,7 @@ func copyXattrs(from string, to *os.File, mode fs.FileMode) error {
 	}
 	for name := range strings.SplitSeq(string(list), "\x00") {
 		switch name {
-		case "", "security.capability", "security.ima", "security.evm": // these vouch for the old bytes
+		case "", stampName, "security.capability", "security.ima", "security.evm": // these vouch for the old bytes
 		case aclName: // last, since it can take away the right to set the others
 		default:
 			carry(name)
@@ -77,4 +77,13 @@ func fitACL(acl []byte, mode fs.FileMode) {
 			binary.LittleEndian.PutUint16(acl[at+2:], uint16(mode>>shift&7))
 		}
 	}
+}
+
+func setXattr(f *os.File, name string, value []byte) {
+	_ = unix.Fsetxattr(int(f.Fd()), name, value, 0) // not every file system has them
+}
+
+func getXattr(path, name string) []byte {
+	value, _ := sized(func(buf []byte) (int, error) { return unix.Getxattr(path, name, buf) })
+	return value
 }

@@ -42,6 +42,7 @@ type State string
 const (
 	Waiting State = "waiting" // its first pass is still to come
 	OK      State = "ok"
+	Differs State = "differs" // -noop leaves dest out of sync
 	Failing State = "failing"
 )
 
@@ -95,6 +96,9 @@ func (r Report) count(state State) (n int) {
 // Summary is the report in one line.
 func (r Report) Summary() string {
 	line := fmt.Sprintf("%d of %d resources in sync", r.count(OK), len(r.Resources))
+	if n := r.count(Differs); n > 0 {
+		line += fmt.Sprintf("; %d differing, which -noop leaves", n)
+	}
 	if i := slices.IndexFunc(r.Resources, func(res Resource) bool { return res.State == Failing }); i >= 0 {
 		line += fmt.Sprintf("; %d failing, first %s at %s", r.count(Failing), r.Resources[i].Name, r.Resources[i].Step)
 	}
