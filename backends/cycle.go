@@ -26,6 +26,7 @@ type cycleSink struct {
 	first    chan State
 	reported bool
 	loaded   bool
+	exact    bool // as the last state was
 }
 
 func (f *Feed) begin(st *store) *cycleSink {
@@ -145,7 +146,7 @@ func (s *cycleSink) Replace(state State) {
 		v.findSecrets()
 	}
 	s.publish(s.served)
-	if !s.loaded {
+	if s.exact = state.History.Exact; !s.loaded {
 		s.loaded = true
 		s.heardFrom(st, true)
 	}
@@ -160,8 +161,9 @@ func (s *cycleSink) ApplyAt(revision uint64, changes []memkv.Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	st := s.store
-	st.history.Revision = max(st.history.Revision, revision)
-	if len(changes) == 0 {
+	// Without changes, or behind such a call, some that led to this revision may be yet to come.
+	st.history.Exact = s.exact && len(changes) > 0 && revision >= st.history.Revision
+	if st.history.Revision = max(st.history.Revision, revision); len(changes) == 0 {
 		return
 	}
 	st.keys, st.secrets = st.keys.Apply(changes...), st.secrets.Apply(secretChanges(changes, st.isSecret)...)

@@ -89,7 +89,7 @@ func (r *reading) finish(ctx context.Context) (backends.State, error) {
 	pairs := slices.Concat(pages...)
 	return backends.State{
 		Pairs: pairs, Failed: r.access.failures(r.session, r.prefixes, pairs),
-		History: backends.History{ID: strconv.FormatUint(r.cluster, 16), Revision: uint64(r.revision)},
+		History: backends.History{ID: strconv.FormatUint(r.cluster, 16), Revision: uint64(r.revision), Exact: true},
 	}, nil
 }
 

@@ -169,8 +169,7 @@ func (w *watch) apply(revision int64) error {
 	}
 	w.applied = revision
 	if len(changes) > 0 {
-		// A probe may have been ahead of the events.
-		backends.ApplyAt(w.sink, uint64(max(revision, w.revision)), changes)
+		backends.ApplyAt(w.sink, uint64(revision), changes)
 	}
 	return nil
 }
