@@ -21,14 +21,14 @@ func (s Snapshot) Glob(pattern string) ([]Pair, error) {
 	// A class or an escape can match a slash, so such a pattern cannot be split at slashes.
 	if !strings.ContainsAny(pattern, `[\`) {
 		var few [32]Pair // on the stack, so that most results are allocated once
-		return append(found, s.glob(few[:0], "", pattern)...), nil
+		return s.listed(append(found, s.glob(few[:0], "", pattern)...)), nil
 	}
 	for key, value := range s.Prefixed(pattern[:strings.IndexAny(pattern, `*?[\`)]) {
 		if matches(pattern, key) {
 			found = append(found, Pair{key, value})
 		}
 	}
-	return found, nil
+	return s.listed(found), nil
 }
 
 // glob appends what pattern matches inside dir, entering only the folders that can match.
@@ -69,12 +69,12 @@ func matches(pattern, name string) bool {
 // a dir that is not clean, such as "/a//", gives the first name of each key inside it.
 func (s Snapshot) List(dir string) []string {
 	names := []string{}
-	if _, ok := s.Get(dir); ok {
+	if _, ok := s.Get(dir); ok && !s.unlisted(dir) {
 		names = append(names, path.Base(dir))
 	}
 	if inside, ok := folder(dir); ok {
 		s.children(inside, "", func(c child) {
-			if c.first.Key != dir && (inside != "/" || !c.isDir) {
+			if c.first.Key != dir && (inside != "/" || !c.isDir) && (c.isDir || !s.unlisted(c.first.Key)) {
 				names = append(names, nameAfter(dir, c.first.Key))
 			}
 		})

@@ -21,12 +21,16 @@ type Change struct {
 	Key     string
 	Value   string
 	Deleted bool
+	// Marker makes Key a folder marker. Value is then empty.
+	Marker bool
 }
 
 // Snapshot is a set of pairs in byte order of their keys. The zero value is empty.
 type Snapshot struct {
 	tree btree.Map[string, string]
 	last *step
+	// markers is nil while there are none.
+	markers *btree.Set[string]
 }
 
 // New returns a snapshot of pairs. Of equal keys the last wins. Sorted input loads fastest.
@@ -52,7 +56,7 @@ func (s Snapshot) Apply(changes ...Change) Snapshot {
 			next.Set(c.Key, c.Value)
 		}
 	}
-	return Snapshot{tree: *next, last: s.last.then(changes)}
+	return Snapshot{tree: *next, last: s.last.then(changes), markers: s.markersAfter(changes)}
 }
 
 // Len returns the number of keys.
@@ -60,6 +64,12 @@ func (s Snapshot) Len() int { return s.tree.Len() }
 
 // Get returns the value of exactly this key.
 func (s Snapshot) Get(key string) (string, bool) { return s.tree.Get(key) }
+
+// At returns the change that makes key, in any snapshot, what it is in s.
+func (s Snapshot) At(key string) Change {
+	value, exists := s.Get(key)
+	return Change{Key: key, Value: value, Deleted: !exists, Marker: value == "" && s.IsMarker(key)}
+}
 
 // Prefixed yields, in order, the pairs whose key starts with the text prefix.
 func (s Snapshot) Prefixed(prefix string) iter.Seq2[string, string] {
@@ -76,9 +86,8 @@ func (s Snapshot) Diff(next Snapshot) []Change {
 	var changes []Change
 	if keys, related := next.last.since(s.last); related {
 		for _, key := range keys {
-			old, existed := s.Get(key)
-			if value, exists := next.Get(key); exists != existed || value != old {
-				changes = append(changes, Change{Key: key, Value: value, Deleted: !exists})
+			if c := next.At(key); c != s.At(key) {
+				changes = append(changes, c)
 			}
 		}
 		return changes
@@ -91,11 +100,11 @@ func (s Snapshot) Diff(next Snapshot) []Change {
 			changes = append(changes, Change{Key: a.Key(), Deleted: true})
 			moreA = a.Next()
 		case !moreA || b.Key() < a.Key():
-			changes = append(changes, Change{Key: b.Key(), Value: b.Value()})
+			changes = append(changes, Change{Key: b.Key(), Value: b.Value(), Marker: next.IsMarker(b.Key())})
 			moreB = b.Next()
 		default:
-			if a.Value() != b.Value() {
-				changes = append(changes, Change{Key: b.Key(), Value: b.Value()})
+			if a.Value() != b.Value() || a.Value() == "" && s.IsMarker(a.Key()) != next.IsMarker(b.Key()) {
+				changes = append(changes, Change{Key: b.Key(), Value: b.Value(), Marker: next.IsMarker(b.Key())})
 			}
 			moreA, moreB = a.Next(), b.Next()
 		}

@@ -13,6 +13,8 @@ type Span struct {
 	// Fallback makes it count only while the spans before it, back to the nearest
 	// that is no fallback, hold no name.
 	Fallback bool
+	// Markers makes its names that end in a slash, and have no value, folder markers.
+	Markers bool
 }
 
 func (s Span) contains(name string) bool {
@@ -50,6 +52,10 @@ func (w Window) on(store Snapshot) Window {
 
 func (w Window) contains(name string) bool {
 	return slices.ContainsFunc(w.Spans, func(s Span) bool { return s.contains(name) })
+}
+
+func (w Window) marks(name, value string) bool {
+	return value == "" && strings.HasSuffix(name, "/") && slices.ContainsFunc(w.Spans, func(s Span) bool { return s.Markers && s.contains(name) })
 }
 
 // shown returns the key under which the view shows name.
@@ -91,7 +97,7 @@ func NewView(store Snapshot, w Window) View {
 	v := View{asked: w, window: w.on(store)}
 	var aliased []string
 	add := func(name, value string) {
-		if key := w.shown(name); w.plain(name, key) {
+		if key := w.shown(name); w.plain(name, key) && !w.marks(name, value) {
 			v.shown.tree.Load(key, value)
 		} else {
 			aliased = append(aliased, name)
@@ -137,26 +143,26 @@ func (v View) Update(store Snapshot, names []string) (View, bool) {
 
 	var changes []Change
 	for _, key := range keys {
-		value, exists := v.resolve(store, key)
-		if old, existed := v.shown.Get(key); exists != existed || value != old {
-			changes = append(changes, Change{Key: key, Value: value, Deleted: !exists})
+		if c := v.resolve(store, key); c != v.shown.At(key) {
+			changes = append(changes, c)
 		}
 	}
 	v.shown = v.shown.Apply(changes...)
 	return v, len(changes) > 0
 }
 
-// resolve returns the value of the name that wins key.
-func (v View) resolve(store Snapshot, key string) (string, bool) {
+// resolve returns key as the name that wins it has it.
+func (v View) resolve(store Snapshot, key string) Change {
 	w := v.window
 	name := strings.TrimSuffix(w.Strip, "/") + key
 	if value, ok := store.Get(name); ok && w.contains(name) && w.shown(name) == key {
-		return value, true
+		return Change{Key: key, Value: value, Marker: w.marks(name, value)}
 	}
 	for _, name := range v.aliases.Prefixed(key + "\x00") {
 		if w.shown(name) == key { // a key may itself hold the separator
-			return store.Get(name)
+			value, ok := store.Get(name)
+			return Change{Key: key, Value: value, Deleted: !ok, Marker: ok && w.marks(name, value)}
 		}
 	}
-	return "", false
+	return Change{Key: key, Deleted: true}
 }
