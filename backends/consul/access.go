@@ -63,21 +63,28 @@ func (b *backend) warnOfSingleKey(prefix string) {
 	}
 }
 
-// denied returns those of the prefixes that are not readable.
-func (s *session) denied(ctx context.Context, token string, prefixes []string, filtered bool) ([]string, error) {
-	ok, err := fanout.Map(ctx, parallel, prefixes, func(ctx context.Context, prefix string) (bool, error) {
-		return s.readable(ctx, token, prefix, filtered)
+// unreadable returns those of the prefixes that are not readable, each with the reason.
+func (s *session) unreadable(ctx context.Context, token string, prefixes []string, filtered bool) (map[string]error, error) {
+	reasons, err := fanout.Map(ctx, parallel, prefixes, func(ctx context.Context, prefix string) (reason, err error) {
+		switch ok, err := s.readable(ctx, token, prefix, filtered); {
+		case isBadName(err):
+			return badName(prefix), nil
+		case err == nil && !ok:
+			return s.denial(prefix), nil
+		default:
+			return nil, err
+		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	var denied []string
+	failed := map[string]error{}
 	for i, prefix := range prefixes {
-		if !ok[i] {
-			denied = append(denied, prefix)
+		if reasons[i] != nil {
+			failed[prefix] = reasons[i]
 		}
 	}
-	return denied, nil
+	return failed, nil
 }
 
 func (s *session) denial(prefix string) error {
@@ -90,4 +97,8 @@ func (s *session) denial(prefix string) error {
 
 func listDenial(prefix string) error {
 	return refusal(`permission denied to list %s; give the token of -auth-token the policy "list" for key_prefix %q`, prefix, prefix[1:])
+}
+
+func badName(prefix string) error {
+	return fmt.Errorf("it does not accept the name %q; correct the resource's keys, or name the folder above", prefix)
 }

@@ -26,9 +26,15 @@ type node struct{ scheme, host, path string }
 
 func (n node) String() string { return n.scheme + "://" + n.host + n.path }
 
+func (n node) hostname() string {
+	if n.scheme == "unix" {
+		return "localhost"
+	}
+	return (&url.URL{Host: n.host}).Hostname()
+}
+
 func (n node) local() bool {
-	host := (&url.URL{Host: n.host}).Hostname()
-	return n.scheme == "unix" || host == "localhost" || net.ParseIP(host).IsLoopback()
+	return n.hostname() == "localhost" || net.ParseIP(n.hostname()).IsLoopback()
 }
 
 // configure fills b from c and the environment, and tries each file once.

@@ -84,7 +84,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 }
 
 // Spans matches as text, as Consul does: "/app" also fetches "/apple".
-func (*backend) Spans(prefix string) []memkv.Span { return []memkv.Span{{Text: prefix}} }
+func (*backend) Spans(prefix string) []memkv.Span { return []memkv.Span{{Text: prefix, Markers: true}} }
 
 // Key drops the slash that ends a folder's name.
 func (*backend) Key(name string) string { return path.Clean(name) }

@@ -70,6 +70,18 @@ func TestNames(t *testing.T) {
 	conformance.WantKeys(t, conformance.Read(t, b, "/big")[0], largest)
 }
 
+func TestFolderMarkers(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.PutAll(values{"/app/pool/": "", "/app/pool/old/": "", "/app/pool/new/": "", "/app/pool/a": "1", "/app/pool/old/c": "3"})
+	keys := conformance.Read(t, open(t, at(c.Addr)), "/app")[0].Keys
+	pairs, err := keys.Glob("/app/pool/*")
+	_, exists := keys.Get("/app/pool/old")
+	if got, want := fmt.Sprint(keys.List("/app/pool"), pairs, exists, err), "[a new old] [{/app/pool/a 1} {/app/pool/new }] true <nil>"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func manyScopes(n int) (scopes []backends.Scope, all values, each []values) {
 	all = values{}
 	for i := range n {

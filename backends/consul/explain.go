@@ -35,6 +35,12 @@ func isDenied(err error) bool {
 	return ok && status.Code == http.StatusForbidden && strings.Contains(status.Body, "Permission denied")
 }
 
+// isBadName reports whether Consul refuses the name of the key that was asked for. 1.21.5 does so with a 500.
+func isBadName(err error) bool {
+	status, ok := errors.AsType[api.StatusError](err)
+	return ok && (status.Code == http.StatusBadRequest || strings.Contains(status.Body, "invalid key name"))
+}
+
 // explain turns a failure into its cause and fix. The words stay the same while
 // the cause does, so that the feed logs them once. No reply is quoted: it may hold anything.
 func (s *session) explain(err error) error {

@@ -40,6 +40,17 @@ func TestTreeDeleteKeepsTheHistory(t *testing.T) {
 	h.AwaitNone("the delete of a tree", true)
 }
 
+func TestRestartKeepsTheHistory(t *testing.T) {
+	t.Parallel()
+	c := testserver.StartConsul(t, testserver.ConsulOptions{OnDisk: true})
+	c.PutAll(values{"/app/a": "1"})
+	h := conformance.TrackHistory(t, open(t, at(c.Addr)))
+	h.AwaitKeys()
+	c.Restart()
+	c.Delete("/app/a")
+	h.AwaitNone("a restart and a delete", true)
+}
+
 func TestIndexReset(t *testing.T) {
 	t.Parallel()
 	c := start(t)
@@ -101,7 +112,7 @@ func TestWrongPlace(t *testing.T) {
 		web(200, `{"s3cret":1}`):    "not from Consul",
 		web(200, "[]"):              "not from Consul",
 		web(502, "s3cret"):          "502 Bad Gateway",
-		web(http.StatusFound, "[]"): "302 Found",
+		web(http.StatusFound, "[]"): "another path or query",
 	} {
 		conformance.WantError(t, conformance.ReadError(t, open(t, at(node))), "consul at ", node, cause, "-node")
 	}

@@ -41,26 +41,27 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 	if err != nil {
 		return backends.State{}, nil, err
 	}
-	denied, err := s.denied(ctx, token, prefixes, false)
+	failed, err := s.unreadable(ctx, token, prefixes, false)
 	if err != nil {
 		return backends.State{}, nil, err
 	}
-	allowed := without(prefixes, denied)
+	allowed := without(prefixes, slices.Collect(maps.Keys(failed)))
 	before, witness, err := s.firstRevision(ctx, allowed)
 	if err != nil {
 		return backends.State{}, nil, err
 	}
 	var todo, groups []*group
-	failed := map[string]error{}
 	if len(allowed) > 0 {
 		todo = append(todo, &group{root: keypath.CommonStart(allowed), prefixes: allowed})
 	}
 	for ; len(todo) > 0; todo = todo[1:] {
 		g := todo[0]
 		g.listing, err = s.list(ctx, g, token, 0)
-		if isDenied(err) || errors.Is(err, errTooLarge) {
+		if isDenied(err) || isBadName(err) || errors.Is(err, errTooLarge) {
 			if slices.Contains(g.prefixes, g.root) {
-				failed[g.root] = s.blame(listDenial(g.root))
+				if failed[g.root] = listDenial(g.root); isBadName(err) {
+					failed[g.root] = badName(g.root)
+				}
 			}
 			todo = append(todo, g.split()...)
 			continue
@@ -69,15 +70,16 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 			return backends.State{}, nil, err
 		}
 		// The rules may have changed since the first check.
-		late, err := s.denied(ctx, token, g.doubtful(), g.filtered)
+		late, err := s.unreadable(ctx, token, g.doubtful(), g.filtered)
 		if err != nil {
 			return backends.State{}, nil, err
 		}
-		g.prefixes, denied = without(g.prefixes, late), append(denied, late...)
+		maps.Copy(failed, late)
+		g.prefixes = without(g.prefixes, slices.Collect(maps.Keys(late)))
 		groups, before = append(groups, g), max(before, g.index)
 	}
-	for _, prefix := range denied {
-		failed[prefix] = s.blame(s.denial(prefix))
+	for prefix, reason := range failed {
+		failed[prefix] = s.blame(reason)
 	}
 	state := backends.State{Pairs: merge(groups), Failed: failed}
 	if witness != "" {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -30,12 +31,17 @@ type session struct {
 	transport *http.Transport
 	client    *api.Client
 	kv        *api.KV
+	// withoutACLs holds the targets of redirects that need no token.
+	withoutACLs sync.Map
 }
 
 // connect returns a session with the first agent that answers a question about prefix.
 func (b *backend) connect(ctx context.Context, prefix string) (*session, error) {
 	return b.connectBy(ctx, func(ctx context.Context, s *session, token string) error {
 		_, err := s.exists(ctx, token, inside(prefix))
+		if isBadName(err) {
+			_, err = s.exists(ctx, token, inside("/"))
+		}
 		return err
 	})
 }
@@ -71,14 +77,16 @@ func (s *session) open(token string) error {
 		DisableCompression: s.node.local(),
 	}
 	config := &api.Config{
-		Scheme: s.node.scheme, Address: s.node.host, PathPrefix: s.node.path, Datacenter: s.datacenter, Token: token,
-		// A redirect would carry the token to another server.
-		HttpClient: &http.Client{Transport: s, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		Scheme: s.node.scheme, Address: s.node.host, PathPrefix: s.pathPrefix(), Datacenter: s.datacenter, Token: token,
+		HttpClient: &http.Client{Transport: s, CheckRedirect: s.redirect},
 	}
 	if s.node.scheme == "unix" {
-		config.Scheme, config.Address, config.PathPrefix, s.transport.Proxy = "http", "localhost", "", nil
-		s.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", s.node.path)
+		config.Scheme, config.Address, s.transport.Proxy = "http", "localhost", nil
+		s.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			if address == "localhost:80" { // Any other is that of a redirect.
+				network, address = "unix", s.node.path
+			}
+			return new(net.Dialer).DialContext(ctx, network, address)
 		}
 	}
 	client, err := api.NewClient(config)
@@ -136,7 +144,7 @@ func (s *session) call(ctx context.Context, q query, request func(*api.QueryOpti
 
 // RoundTrip adds the password as it is now, and meters the reply.
 func (s *session) RoundTrip(r *http.Request) (*http.Response, error) {
-	if s.username != "" {
+	if s.username != "" && s.trusts(r.URL) {
 		password, err := s.password.Read()
 		if err != nil {
 			return nil, err

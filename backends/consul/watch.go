@@ -115,12 +115,14 @@ func (s *session) update(ctx context.Context, g *group, index uint64) ([]memkv.C
 	shrunk := slices.DeleteFunc(slices.Clone(g.prefixes), func(prefix string) bool {
 		return !slices.ContainsFunc(changes, func(c memkv.Change) bool { return c.Deleted && strings.HasPrefix(c.Key, prefix) })
 	})
-	denied, err := s.denied(ctx, token, shrunk, next.filtered)
+	failed, err := s.unreadable(ctx, token, shrunk, next.filtered)
 	if err != nil {
 		return nil, err
 	}
-	if len(denied) > 0 {
-		return nil, s.denial(denied[0])
+	for _, prefix := range shrunk {
+		if failed[prefix] != nil {
+			return nil, failed[prefix]
+		}
 	}
 	g.listing = next
 	return changes, nil

@@ -25,11 +25,13 @@ type ConsulOptions struct {
 	ACL, ListPolicy bool
 	// CA, if set, adds a port with TLS that demands a certificate from clients.
 	CA *CA
+	// OnDisk keeps the data through a Restart. Such a server takes seconds to elect itself.
+	OnDisk bool
 	// Leaderless makes a server that waits for peers for ever.
 	Leaderless bool
 }
 
-// Consul is a server that keeps its data in memory. Its Process is the one started last.
+// Consul is a server that by default keeps its data in memory. Its Process is the one started last.
 type Consul struct {
 	*Process
 	// Addr is the "host:port" for plain HTTP, and TLSAddr that for HTTPS.
@@ -71,13 +73,18 @@ func StartConsul(t testing.TB, o ConsulOptions) *Consul {
 		c.Await(func() error { return errorOf(c.Client.Status().Leader()) })
 		return c
 	}
+	if o.OnDisk {
+		c.args = append(c.args, "-server", "-bootstrap", "-data-dir="+t.TempDir(), "-hcl=performance{raft_multiplier=1}")
+	} else {
+		c.args = append(c.args, "-dev")
+	}
 	c.start()
 	return c
 }
 
 func (c *Consul) start() {
 	c.t.Helper()
-	c.Process = Start(c.t, Program(c.t, "consul"), append(c.args, "-dev")...)
+	c.Process = Start(c.t, Program(c.t, "consul"), c.args...)
 	c.Await(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), Patience/6)
 		defer cancel()
@@ -85,8 +92,14 @@ func (c *Consul) start() {
 	})
 }
 
-// Wipe restarts the server with no data.
+// Wipe restarts a server that is not OnDisk, and so with no data.
 func (c *Consul) Wipe() {
+	c.t.Helper()
+	c.Restart()
+}
+
+// Restart kills the server and starts it.
+func (c *Consul) Restart() {
 	c.t.Helper()
 	c.Kill()
 	c.start()
