@@ -98,7 +98,7 @@ func (b *backend) dialWire(ctx context.Context, n node) (net.Conn, error) {
 	if !n.tls {
 		return dialer.DialContext(ctx, n.network, n.addr)
 	}
-	config, err := b.files.Config()
+	config, err := b.tlsConfig(n)
 	if err != nil {
 		return nil, explained{err}
 	}

@@ -54,7 +54,7 @@ func TestHistory(t *testing.T) {
 			h.AwaitNone("the master's wipe", false)
 		},
 		"a cluster's master restarts": func(t *testing.T) {
-			masters := testserver.StartRedisCluster(t, 2)
+			masters := testserver.StartRedisCluster(t, 2, options{})
 			h := conformance.TrackHistory(t, open(t, at(masters[0].Addr, masters[1].Addr)))
 			owner := masters[onOwner(t, masters, "SET", "/app/a", "1")]
 			h.AwaitKeys()

@@ -19,6 +19,8 @@ type node struct {
 	tls           bool
 	db            int
 	login         login
+	// referred says that addr is not a -node's, but has come from a server.
+	referred bool
 }
 
 type login struct {
@@ -37,7 +39,7 @@ func (l login) or(other login) login {
 
 // peer returns another server that n has named, to be used as n is.
 func (n node) peer(addr string) node {
-	n.network, n.addr = "tcp", addr
+	n.network, n.addr, n.referred = "tcp", addr, true
 	return n
 }
 

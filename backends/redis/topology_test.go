@@ -45,13 +45,14 @@ func TestTopologies(t *testing.T) {
 			wantError(t, b.Watch(t.Context(), []string{"/app"}, nil), "still loading")
 		},
 		"a cluster node with no slots": func(t *testing.T) {
-			r, _ := testserver.StartRedisClusterNode(t)
+			r, _ := testserver.StartRedisClusterNode(t, options{})
 			wantFailure(t, open(t, at(r.Addr)), r.Addr, "serve 0 slots")
 			wantFailure(t, open(t, at(r.Addr+"/1")), "no such database", "-node")
 		},
 		"cluster":           testCluster,
 		"cluster failover":  testClusterFailover,
 		"sentinel failover": testFailover,
+		"TLS names":         testTLSNames,
 		"sentinel logins":   testSentinelLogins,
 	})
 }
@@ -69,7 +70,7 @@ func onOwner(t *testing.T, masters []*testserver.Redis, args ...any) int {
 }
 
 func testCluster(t *testing.T) {
-	masters := testserver.StartRedisCluster(t, 3)
+	masters := testserver.StartRedisCluster(t, 3, options{})
 	want := values{}
 	putAll := func(value string) {
 		want = maps.Clone(want)
@@ -118,9 +119,9 @@ func testCluster(t *testing.T) {
 }
 
 func testClusterFailover(t *testing.T) {
-	old := testserver.StartRedisCluster(t, 1)[0]
+	old := testserver.StartRedisCluster(t, 1, options{})[0]
 	old.Do("SET", "/app/a", "1")
-	next, bus := testserver.StartRedisClusterNode(t)
+	next, bus := testserver.StartRedisClusterNode(t, options{})
 	old.Do("CLUSTER", "MEET", "127.0.0.1", next.Port, bus)
 	next.AwaitReply("OK", "CLUSTER", "REPLICATE", old.Do("CLUSTER", "MYID"))
 	next.AwaitReply("master_link_status:up", "INFO", "replication")
@@ -166,6 +167,30 @@ func testSentinelLogins(t *testing.T) {
 		c.SentinelMaster = "main"
 		wantRead(t, open(t, c), "/app", values{"/app/a": "1"})
 	}
+}
+
+// Sentinel and Cluster give out 127.0.0.1, which the certificates lack.
+func testTLSNames(t *testing.T) {
+	ca := testserver.NewCA(t)
+	o, cert := options{CA: ca, Host: "localhost"}, ca.Issue("confd")
+	through := func(r *testserver.Redis, master string) *backend {
+		return open(t, Config{Nodes: []string{"localhost:" + r.Port}, SentinelMaster: master, CAFile: ca.File, CertFile: cert.CertFile, KeyFile: cert.KeyFile})
+	}
+	behindSentinel := func(master *testserver.Redis) *backend {
+		return through(testserver.StartRedisSentinel(t, "main", master, o), "main")
+	}
+	master := testserver.StartRedis(t, o)
+	f := follow(t, behindSentinel(master), "/app")
+	f.Await(values{})
+	master.Do("SET", "/app/a", "1")
+	f.Await(values{"/app/a": "1"})
+	wantRead(t, behindSentinel(testserver.StartRedis(t, options{CA: ca})), "/app", values{})
+	wantFailure(t, behindSentinel(testserver.StartRedis(t, options{CA: ca, Host: "other.test"})), "TLS verification failed", "-node")
+	wantFailure(t, behindSentinel(testserver.StartRedis(t, options{CA: testserver.NewCA(t), Host: "localhost"})), "unknown authority")
+
+	masters := testserver.StartRedisCluster(t, 2, o)
+	other := masters[1-onOwner(t, masters, "SET", "/app/a", "1")]
+	wantRead(t, through(other, ""), "/app", values{"/app/a": "1"})
 }
 
 func TestParseMembers(t *testing.T) {

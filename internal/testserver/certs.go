@@ -38,11 +38,13 @@ func NewCA(t testing.TB) *CA {
 }
 
 // Issue returns a certificate with this common name, good for a client and for
-// a server at 127.0.0.1, but not at "localhost".
-func (ca *CA) Issue(name string) Cert {
+// a server at the hosts or, if none is given, at 127.0.0.1 but not at "localhost".
+func (ca *CA) Issue(name string, hosts ...string) Cert {
 	ca.t.Helper()
 	key, cert := newKey(ca.t), newTemplate(name)
-	cert.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
+	if cert.DNSNames = hosts; len(hosts) == 0 {
+		cert.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
+	}
 	cert.KeyUsage = x509.KeyUsageDigitalSignature
 	cert.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 	der, err := x509.MarshalPKCS8PrivateKey(key)

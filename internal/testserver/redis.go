@@ -17,6 +17,8 @@ import (
 type RedisOptions struct {
 	// CA, if set, turns on TLS and demands a certificate from clients.
 	CA *CA
+	// Host, if set, is the only name in the server's certificate.
+	Host string
 	// Password is the default user's.
 	Password string
 	// Flags are added to the command line.
@@ -60,10 +62,11 @@ func startRedis(t testing.TB, o RedisOptions, config string) *Redis {
 		r.args = append(r.args, "--requirepass", o.Password)
 	}
 	if o.CA != nil {
-		cert := o.CA.Issue("redis")
+		cert := o.CA.Issue("redis", strings.Fields(o.Host)...)
 		r.options.TLSConfig = o.CA.Config("root")
+		r.options.TLSConfig.ServerName = o.Host
 		r.args = append(r.args, "--port", "0", "--tls-port", r.Port, "--tls-ca-cert-file", o.CA.File,
-			"--tls-cert-file", cert.CertFile, "--tls-key-file", cert.KeyFile)
+			"--tls-cert-file", cert.CertFile, "--tls-key-file", cert.KeyFile, "--tls-replication", "yes", "--tls-cluster", "yes")
 	}
 	r.args = append(r.args, o.Flags...)
 	r.Start()
@@ -71,19 +74,20 @@ func startRedis(t testing.TB, o RedisOptions, config string) *Redis {
 }
 
 // StartRedisClusterNode starts a member of no cluster yet, and returns its port for other members.
-func StartRedisClusterNode(t testing.TB) (r *Redis, bus string) {
+func StartRedisClusterNode(t testing.TB, o RedisOptions) (r *Redis, bus string) {
 	t.Helper()
 	bus = strconv.Itoa(Port(t))
-	return StartRedis(t, RedisOptions{Flags: []string{"--cluster-enabled", "yes", "--cluster-port", bus}}), bus
+	o.Flags = append([]string{"--cluster-enabled", "yes", "--cluster-port", bus}, o.Flags...)
+	return StartRedis(t, o), bus
 }
 
 // StartRedisCluster starts masters that share the slots evenly, and waits until all serve.
-func StartRedisCluster(t testing.TB, size int) []*Redis {
+func StartRedisCluster(t testing.TB, size int, o RedisOptions) []*Redis {
 	t.Helper()
 	const slots = 16384
 	masters := make([]*Redis, size)
 	for i := range masters {
-		r, bus := StartRedisClusterNode(t)
+		r, bus := StartRedisClusterNode(t, o)
 		r.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
 		r.Do("CLUSTER", "ADDSLOTSRANGE", slots*i/size, slots*(i+1)/size-1)
 		for _, other := range masters[:i] {
