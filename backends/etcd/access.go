@@ -20,7 +20,7 @@ const surveyWidth = 64
 // access is what the access rules withhold. The zero value withholds nothing.
 type access struct {
 	denied map[span]bool
-	// lone holds the prefixes that are permitted as a key but not as a folder.
+	// lone holds the prefixes, in either spelling, that are permitted as a key but not as a folder.
 	// Each is served while that key exists. Without it, the folder may be what was meant.
 	lone map[string]bool
 }
@@ -45,10 +45,12 @@ func (s *session) survey(ctx context.Context, prefixes []string) (access, error)
 	}
 	permitted := a.permitted(spans)
 	for _, prefix := range prefixes {
-		folder := below(prefix)
-		// Keys read from inside the folder for another prefix would make this one a partial read.
-		inside := func(s span) bool { return folder.start <= s.start && s.end <= folder.end }
-		a.lone[prefix] = a.denied[folder] && !a.denied[exactly(prefix)] && !slices.ContainsFunc(permitted, inside)
+		for _, name := range []string{prefix, prefix[1:]} {
+			folder := below(name)
+			// Keys read from inside the folder for another prefix would make this one a partial read.
+			inside := func(s span) bool { return folder.start <= s.start && s.end <= folder.end }
+			a.lone[name] = name != "" && a.denied[folder] && !a.denied[exactly(name)] && !slices.ContainsFunc(permitted, inside)
+		}
 	}
 	return a, nil
 }
@@ -57,24 +59,40 @@ func (a access) permitted(spans []span) []span {
 	return slices.DeleteFunc(spans, func(s span) bool { return a.denied[s] })
 }
 
-// failures returns the prefixes that the sorted pairs do not serve. A permitted
-// folder is enough, since grants on "/app/" are the rule and leave out the key "/app".
+// serves reports whether the sorted pairs have all that the user needs of name, and whether they have any of it.
+// A permitted folder is enough, since grants on "/app/" are the rule and leave out the key "/app".
+func (a access) serves(name string, pairs []memkv.Pair) (all, some bool) {
+	has := func(s span) bool {
+		i, _ := slices.BinarySearchFunc(pairs, s.start, func(p memkv.Pair, key string) int { return cmp.Compare(p.Key, key) })
+		return i < len(pairs) && pairs[i].Key < s.end
+	}
+	all = !a.denied[below(name)] || a.lone[name] && has(exactly(name))
+	return all, all && (has(exactly(name)) || has(below(name)))
+}
+
+// failures returns the prefixes that the sorted pairs do not serve. Grants seldom cover both
+// spellings, so one with keys is enough. With none, the one that last had keys must be permitted.
 func (a access) failures(s *session, prefixes []string, pairs []memkv.Pair) map[string]error {
 	failed := map[string]error{}
 	for _, prefix := range prefixes {
-		if !a.denied[below(prefix)] {
+		name := prefix
+		if _, some := a.serves(prefix, pairs); some || prefix == "/" {
+			s.bare.Delete(prefix)
+		} else if _, some := a.serves(prefix[1:], pairs); some {
+			s.bare.Store(prefix, true)
+		}
+		if _, bare := s.bare.Load(prefix); bare {
+			name = prefix[1:]
+		}
+		if all, _ := a.serves(name, pairs); all {
 			continue
 		}
-		_, exists := slices.BinarySearchFunc(pairs, prefix, func(p memkv.Pair, key string) int { return cmp.Compare(p.Key, key) })
 		cause := "permission denied"
-		if a.lone[prefix] {
-			if exists {
-				continue
-			}
+		if a.lone[name] {
 			cause = "no such key, and permission denied for what is below it"
 		}
 		failed[prefix] = s.node.blame(refusal(fmt.Sprintf("%s; grant a role of the user read access with --prefix %s, or change -username",
-			cause, below(prefix).start)))
+			cause, below(name).start)))
 	}
 	return failed
 }

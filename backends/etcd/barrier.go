@@ -14,7 +14,8 @@ type lane struct {
 	span
 	events []*mvccpb.Event // not yet applied
 	seen   int64           // every event up to this revision has arrived
-	count  int64           // keys in the span before events; unused in a covering lane
+	count  int64           // keys in the span before events; means nothing in a covering lane
+	unused bool            // it is watched only for its first key
 }
 
 // mark sums up a lane's span at a barrier's revision.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -57,11 +58,14 @@ type backend struct {
 
 	// preferred is the index of the node to try first.
 	preferred atomic.Int64
+	// bare holds the prefixes whose keys, when they last had any, had no leading slash.
+	bare sync.Map
 	// idle is a session that worked when last used, and that no call is using.
 	idle atomic.Pointer[session]
 }
 
-// New checks c and returns a backend that is also a [backends.Watcher]. It does not connect.
+// New checks c and returns a backend that is also a [backends.Watcher] and a [backends.Layout].
+// It does not connect.
 func New(c Config) (backends.Backend, error) {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	b := &backend{

@@ -48,10 +48,9 @@ func TestRead(t *testing.T) {
 func testBounds(t *testing.T, o options) {
 	e := testserver.StartEtcd(t, o)
 	app := values{"/app": "1", "/app/": "2", "/app/db/x": "3", "/app/\xff": "\x00\xfe"}
-	all := values{"/apple": "4", "/app-x/y": "5", "/app0": "6", "/ap": "7", "/": "8"}
+	all := values{"/apple": "4", "/app-x/y": "5", "/app0": "6", "/ap": "7", "/": "8", "no-slash": "9"}
 	maps.Copy(all, app)
 	e.PutAll(all)
-	e.Put("no-slash", "9")
 	b := open(t, at(e.Addr))
 	wantState(t, read(t, b, "/app", "/app/db", "/app/db/x"), app)
 	wantState(t, read(t, b, "/", "/app", "/app-x"), all)
@@ -124,7 +123,7 @@ func testRoundTrips(t *testing.T, o options) {
 		trips    int
 	}{
 		{prefixes[:1], numbered(prefixes[0], 2), 1},
-		{prefixes, content, 5}, // one for the revision, then four side by side
+		{prefixes, content, 8}, // one for the revision, then four at a time
 		{[]string{"/large", "/large/000007"}, large, 2},
 	} {
 		before := requests(t, e)

@@ -25,9 +25,17 @@ func below(prefix string) span {
 func spansOf(prefixes []string) []span {
 	var spans []span
 	for _, prefix := range prefixes {
-		spans = append(spans, exactly(prefix), below(prefix))
+		spans = append(append(spans, exactly(prefix), below(prefix)), bareSpans(prefix)...)
 	}
 	return spans
+}
+
+// bareSpans returns what prefix fetches among the names with no leading slash.
+func bareSpans(prefix string) []span {
+	if prefix == "/" {
+		return []span{{"\x00", "/"}, {"0", "\xff"}} // No text begins with that byte.
+	}
+	return []span{exactly(prefix[1:]), below(prefix[1:])}
 }
 
 // outermost returns, in order, the spans that no other holds.
@@ -44,10 +52,21 @@ func outermost(spans []span) []span {
 	return outer
 }
 
-// holds reports whether key is in one of the outermost spans.
-func holds(spans []span, key string) bool {
+// find returns the one of the outermost spans that holds key.
+func find(spans []span, key string) (span, bool) {
 	i, found := slices.BinarySearchFunc(spans, key, func(s span, key string) int { return cmp.Compare(s.start, key) })
-	return found || i > 0 && key < spans[i-1].end
+	if !found {
+		i--
+	}
+	if i < 0 || key >= spans[i].end {
+		return span{}, false
+	}
+	return spans[i], true
+}
+
+func holds(spans []span, key string) bool {
+	_, ok := find(spans, key)
+	return ok
 }
 
 // rangeEnd is end as etcd's requests have it: empty for one key.

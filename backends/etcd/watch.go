@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -15,17 +16,22 @@ import (
 	"github.com/confd/confd/memkv"
 )
 
-// errLoneKey says that a prefix has begun or ceased to fail, which only a whole state can tell the sink.
-var errLoneKey = errors.New("a key that is permitted alone came or went")
+// errReread calls for a new reading: a key that is permitted alone came or went, or an unused spelling has a key.
+var errReread = errors.New("the plan of the watch is out of date")
 
 // watch follows the store from the end of a reading.
 type watch struct {
 	*reading
 	sink  backends.Sink
 	spans []span // of the reading's parts
+	// unused are those of the spans that are watched only for their first key.
+	unused []span
+	// covered says that one lane may stand for the others.
+	covered bool
 
 	stream *stream
 	lanes  []*lane
+	opened []*lane // the lanes, then those of unused spans
 	byID   map[int64]*lane
 	// applied is the revision that the sink shows, and newest the highest that an event has had.
 	applied, newest int64
@@ -44,7 +50,7 @@ func follow(ctx context.Context, r *reading, sink backends.Sink) error {
 			<-ctx.Done()
 			return ctx.Err()
 		}
-		if err := newWatch(r, sink).run(ctx); !errors.Is(err, errLoneKey) {
+		if err := newWatch(r, sink).run(ctx); !errors.Is(err, errReread) {
 			return err
 		}
 		r.restarts = 0
@@ -54,8 +60,13 @@ func follow(ctx context.Context, r *reading, sink backends.Sink) error {
 
 func newWatch(r *reading, sink backends.Sink) *watch {
 	w := &watch{reading: r, sink: sink, applied: r.revision, newest: r.revision}
+	used := usedSides(r.parts)
+	w.covered = len(used) == 1 || adjoin(r.parts)
 	for _, p := range r.parts {
-		w.spans = append(w.spans, p.span)
+		if w.spans = append(w.spans, p.span); !used[p.side()] {
+			w.unused = append(w.unused, p.span)
+			continue
+		}
 		w.lanes = append(w.lanes, &lane{span: p.span, seen: r.revision, count: int64(len(p.pairs))})
 		p.pairs = nil // The sink has them now.
 	}
@@ -64,12 +75,14 @@ func newWatch(r *reading, sink backends.Sink) *watch {
 
 func (w *watch) run(ctx context.Context) error {
 	// One watch over everything gets each transaction in one piece.
-	separate := w.lanes
-	cover := &lane{span: span{w.spans[0].start, w.spans[len(w.spans)-1].end}, seen: w.applied}
-	err := w.open(ctx, []*lane{cover})
+	separate, lanes := w.lanes, w.lanes
+	if w.covered {
+		lanes = []*lane{{span: span{separate[0].start, separate[len(separate)-1].end}, seen: w.applied}}
+	}
+	err := w.open(ctx, lanes, covers(w.unused))
 	if errors.Is(err, rpctypes.ErrPermissionDenied) {
 		w.stream.close()
-		err = w.open(ctx, separate)
+		err = w.open(ctx, separate, w.unused)
 	}
 	defer w.stream.close()
 
@@ -92,13 +105,17 @@ func (w *watch) run(ctx context.Context) error {
 
 // open starts the watches at the revision that was read, not the next: if that
 // next one is a delete and is compacted, etcd 3.4 drops it without a word.
-func (w *watch) open(ctx context.Context, lanes []*lane) error {
-	spans := make([]span, len(lanes))
-	for i, l := range lanes {
+func (w *watch) open(ctx context.Context, lanes []*lane, unused []span) error {
+	w.opened = slices.Clone(lanes)
+	for _, s := range unused {
+		w.opened = append(w.opened, &lane{span: s, seen: w.applied, unused: true})
+	}
+	spans := make([]span, len(w.opened))
+	for i, l := range w.opened {
 		spans[i] = l.span
 	}
 	w.lanes, w.byID, w.stream = lanes, map[int64]*lane{}, w.openStream(ctx, spans, w.applied)
-	return w.await(ctx, func() bool { return len(w.byID) == len(lanes) })
+	return w.await(ctx, func() bool { return len(w.byID) == len(w.opened) })
 }
 
 // await takes in replies that the server owes, until enough have come.
@@ -120,15 +137,20 @@ func (w *watch) record(reply *pb.WatchResponse, ok bool) error {
 	if !ok {
 		return w.stream.err
 	}
-	if reply.Created && len(w.byID) < len(w.lanes) {
-		w.byID[reply.WatchId] = w.lanes[len(w.byID)]
+	if reply.Created && len(w.byID) < len(w.opened) {
+		w.byID[reply.WatchId] = w.opened[len(w.byID)]
 	}
 	l := w.byID[reply.WatchId]
 	if l == nil {
 		return nil
 	}
 	for _, e := range reply.Events {
-		if revision := e.Kv.ModRevision; revision > w.applied {
+		switch revision := e.Kv.ModRevision; {
+		case l.unused:
+			if revision > l.seen && holds(w.unused, string(e.Kv.Key)) {
+				return errReread
+			}
+		case revision > w.applied:
 			l.events, l.seen, w.newest = append(l.events, e), revision, max(w.newest, revision)
 		}
 	}
@@ -147,6 +169,9 @@ func (w *watch) flush(ctx context.Context) error {
 		if err := w.barrier(ctx, revision); err != nil {
 			return err
 		}
+		if err := w.checkRespelled(ctx); err != nil {
+			return err
+		}
 		if err := w.apply(revision); err != nil {
 			return err
 		}
@@ -160,7 +185,7 @@ func (w *watch) apply(revision int64) error {
 		for _, e := range l.take(revision) {
 			key := string(e.Kv.Key)
 			if w.access.lone[key] && growth(e) != 0 {
-				return errLoneKey
+				return errReread
 			}
 			if holds(w.spans, key) {
 				changes = append(changes, memkv.Change{Key: key, Value: string(e.Kv.Value), Deleted: e.Type == mvccpb.Event_DELETE})

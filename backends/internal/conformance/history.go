@@ -96,12 +96,16 @@ func (h *HistoryTracker) AwaitKeys() {
 // AwaitNone waits until /app has no keys, and checks whether the history follows that of when it had some.
 func (h *HistoryTracker) AwaitNone(cause string, follows bool) {
 	h.t.Helper()
-	if now, past := h.awaitWatch(false); now.Follows(past) != follows {
+	if now, past := h.awaitWatch(false); !fits(now, past, follows) {
 		h.t.Errorf("after %s, a watch went from %+v to %+v; want Follows to be %t", cause, past, now, follows)
 	}
-	if state := h.read("/app"); len(state.Pairs) > 0 || state.History.Follows(h.lastRead) != follows {
+	if state := h.read("/app"); len(state.Pairs) > 0 || !fits(state.History, h.lastRead, follows) {
 		h.t.Errorf("after %s, reads went from %+v to %+v with %d pairs; want Follows to be %t", cause, h.lastRead, state.History, len(state.Pairs), follows)
 	}
+}
+
+func fits(now, past backends.History, follows bool) bool {
+	return now.Follows(past) == follows && now.Deleted(past) == follows
 }
 
 func (h *HistoryTracker) read(prefix string) (state backends.State) {
@@ -150,7 +154,10 @@ func (s historySink) Apply(changes []memkv.Change) {
 }
 
 func (s historySink) ApplyAt(revision uint64, changes []memkv.Change) {
-	s.update(func() { s.keys, s.now.Revision = s.keys.Apply(changes...), revision })
+	s.update(func() {
+		s.now.Exact = s.now.Exact && len(changes) > 0
+		s.keys, s.now.Revision = s.keys.Apply(changes...), max(s.now.Revision, revision)
+	})
 }
 
 func (historySink) Fail(error) {}
