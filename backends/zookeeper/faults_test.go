@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/conformance"
 	"github.com/confd/confd/internal/testserver"
 )
@@ -24,9 +25,38 @@ func TestRestartAndWipe(t *testing.T) {
 	f.Unchanged()
 	z.PutAll(values{"/app/a": "restarted"})
 	f.Await(values{"/app/a": "restarted"})
+	whole := open(t, at(z.Addr))
+	must(t, conformance.Read(t, whole, "/")[0].Err)
 	z.Wipe()
+	conformance.WantError(t, conformance.Read(t, whole, "/")[0].Err, "lost all nodes", "allow_empty")
 	z.PutAll(values{"/app/b": "wiped"})
 	f.Await(values{"/app/b": "wiped"})
+	must(t, conformance.Read(t, whole, "/")[0].Err)
+	z.Clear()
+	must(t, conformance.Read(t, whole, "/")[0].Err)
+}
+
+// Writes stand in for the new epoch with which an ensemble overtakes its old zxid.
+func TestRestoreThatOvertakesTheZxid(t *testing.T) {
+	t.Parallel()
+	z := testserver.StartZooKeeper(t)
+	z.PutAll(values{"/other": ""})
+	restore := z.Backup()
+	b := open(t, at(z.Addr))
+	read := func() backends.History {
+		state, err := b.Read(t.Context(), []string{"/app/db"})
+		must(t, err)
+		return state.History
+	}
+	z.PutAll(values{"/app/db/a": "1"})
+	before := read()
+	restore()
+	for range before.Revision {
+		z.PutAll(values{"/other": ""})
+	}
+	if after := read(); after.Revision < before.Revision || after.Follows(before) || !read().Follows(after) {
+		t.Errorf("got %+v after %+v, want one break despite a higher zxid", after, before)
+	}
 }
 
 func TestSessionExpiry(t *testing.T) {

@@ -32,8 +32,14 @@ const (
 type znode struct {
 	leaf  bool
 	data  string
-	stale stale // The data of a node with children stays unread.
+	stale stale
+	// created and aclVersion are from when its children were read.
+	created    int64
+	aclVersion int32
 }
+
+// isKey is false for a parent with no data, which is only a folder.
+func (n znode) isKey() bool { return n.leaf || n.data != "" }
 
 // tree is a copy of the subtrees under the prefixes, each node with a watch on it.
 type tree struct {
@@ -66,7 +72,14 @@ func (t *tree) load() (backends.State, error) {
 	if err := t.settle(todo); err != nil {
 		return backends.State{}, t.blame(err)
 	}
-	state := backends.State{Failed: t.failed(), History: backends.History{Revision: t.revision()}}
+	history, err := t.history()
+	if err != nil {
+		return backends.State{}, t.blame(err)
+	}
+	state := backends.State{Failed: t.failed(), History: history}
+	if err := t.checkWhole(state.Failed); err != nil {
+		return backends.State{}, t.blame(err)
+	}
 	for _, c := range t.changes() {
 		if !c.Deleted {
 			state.Pairs = append(state.Pairs, memkv.Pair{Key: c.Key, Value: c.Value})
@@ -74,8 +87,6 @@ func (t *tree) load() (backends.State, error) {
 	}
 	return state, nil
 }
-
-func (t *tree) revision() uint64 { return uint64(t.zxid.Load()) }
 
 // settle reads todo, then what changed meanwhile. An event comes before any reply
 // that shows its change, so when none is left the copy is of one moment.
@@ -169,12 +180,14 @@ func (t *tree) read(v *visit) error {
 
 func (t *tree) readStale(v *visit) (err error) {
 	if v.stale&staleChildren != 0 {
-		if v.children, _, _, err = t.conn.ChildrenW(v.path); err != nil {
+		var stat *zk.Stat
+		if v.children, stat, _, err = t.conn.ChildrenW(v.path); err != nil {
 			return err
 		}
+		v.created, v.aclVersion = stat.Czxid, stat.Aversion
 		v.leaf, v.stale = len(v.children) == 0, v.stale&^staleChildren
 	}
-	if v.leaf && v.stale&staleData != 0 {
+	if v.stale&staleData != 0 {
 		data, _, _, err := t.conn.GetW(v.path)
 		if err != nil {
 			return err
@@ -191,6 +204,7 @@ func (t *tree) record(v *visit) {
 	switch {
 	case v.err == nil:
 		t.known[v.path] = v.znode
+		t.remember(v.path, v.created)
 	case !errors.Is(v.err, zk.ErrNoNode):
 		t.refused[v.path] = v.err
 	case t.roots[v.path]:
@@ -227,12 +241,12 @@ func (t *tree) failed() map[string]error {
 	return failed
 }
 
-// changes returns the state of each touched node: only a leaf is a key.
+// changes returns the state of each touched node.
 func (t *tree) changes() []memkv.Change {
 	changes := make([]memkv.Change, 0, len(t.touched))
 	for _, path := range slices.Sorted(maps.Keys(t.touched)) {
 		n := t.known[path]
-		changes = append(changes, memkv.Change{Key: path, Value: n.data, Deleted: !n.leaf})
+		changes = append(changes, memkv.Change{Key: path, Value: n.data, Deleted: !n.isKey()})
 	}
 	t.touched = map[string]bool{}
 	return changes

@@ -1,4 +1,4 @@
-// Package zookeeper is the backend that reads and watches the leaves of ZooKeeper's tree.
+// Package zookeeper is the backend that reads and watches ZooKeeper's tree.
 package zookeeper
 
 import (
@@ -43,6 +43,9 @@ type backend struct {
 	silence time.Duration
 	// settleFor is how long to go on reading a changing tree in the hope of one whole moment.
 	settleFor time.Duration
+	// probeEvery is the gap between a watch's looks for changed ACLs.
+	probeEvery time.Duration
+	past       past
 }
 
 // New returns a backend that is also a [backends.Watcher] and a [backends.Layout].
@@ -51,6 +54,7 @@ func New(c Config) (backends.Backend, error) {
 	b := &backend{
 		username: c.Username, password: credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"},
 		log: cmp.Or(c.Log, slog.New(slog.DiscardHandler)), silence: 6 * time.Second, settleFor: time.Second,
+		probeEvery: 5 * time.Second, past: past{created: map[string]int64{}},
 	}
 	if (b.username != "") != b.password.Given() {
 		b.log.Warn("Not logging in to ZooKeeper, which needs both -username and -password or -password-file")
@@ -114,13 +118,22 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 		return err
 	}
 	sink.Replace(state)
+	p, probes := &prober{tree: t}, time.NewTicker(b.probeEvery)
+	defer probes.Stop()
 	for {
+		var todo map[string]stale
 		select {
 		case <-s.ctx.Done():
 			return s.blame(s.ctx.Err())
 		case <-s.woken:
+			todo = s.take()
+		case <-probes.C:
+			todo, err = p.probe()
 		}
-		if err := t.settle(s.take()); err != nil {
+		if err == nil {
+			err = t.settle(todo)
+		}
+		if err != nil {
 			return s.blame(err)
 		}
 		// No event tells when access is back, so the feed must take over and retry.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -29,14 +30,14 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func TestLeaves(t *testing.T) {
+func TestNodes(t *testing.T) {
 	t.Parallel()
 	z := start(t)
 	z.PutAll(values{"/app": "inner", "/apple": "2"})
 	b := open(t, at(z.Addr))
 	r := conformance.Read(t, b, "/app", "/app/*", "/app/", "/*", "/bad\x01")
 	for i := range 3 {
-		conformance.WantKeys(t, r[i], values{"/app/a": "1"})
+		conformance.WantKeys(t, r[i], values{"/app": "inner", "/app/a": "1"})
 	}
 	if got, _ := r[3].Keys.Get("/apple"); got != "2" {
 		t.Errorf("/* shows /apple as %q, with error %v", got, r[3].Err)
@@ -48,12 +49,15 @@ func TestLeaves(t *testing.T) {
 	conformance.WantKeys(t, conformance.Read(t, b, "/large")[0], large)
 
 	f := conformance.Follow(t, b, scope("/app"), scope("/not/yet/here"))
-	f.Await(values{"/app/a": "1"}, values{})
-	z.PutAll(values{"/app/a/b/c": "3", "/not/yet/here": "4"})
-	f.Await(values{"/app/a/b/c": "3"}, values{"/not/yet/here": "4"})
+	f.Await(values{"/app": "inner", "/app/a": "1"}, values{})
+	z.PutAll(values{"/app": "", "/app/a/b/c": "3", "/not/yet/here": "4"})
+	f.Await(values{"/app/a": "1", "/app/a/b/c": "3"}, values{"/not/yet/here": "4"})
+	z.PutAll(values{"/app/a": ""})
+	f.Await(values{"/app/a/b/c": "3"})
 	z.PutAll(values{"/app/a": "changed while inner"})
+	f.Await(values{"/app/a": "changed while inner", "/app/a/b/c": "3"})
 	must(t, z.Client.Delete("/app/a/b/c", -1))
-	f.Await(values{"/app/a/b": ""})
+	f.Await(values{"/app/a": "changed while inner", "/app/a/b": ""})
 	must(t, z.Client.Delete("/app/a/b", -1))
 	f.Await(values{"/app/a": "changed while inner"})
 
@@ -93,6 +97,9 @@ func TestDigest(t *testing.T) {
 	write(t, file, "s3cret\r\n")
 	conformance.WantKeys(t, conformance.Read(t, b, "/vault")[0], secret)
 
+	anyone.probeEvery = 50 * time.Millisecond
+	conformance.WantWatchToEnd(t, anyone, func() { setACL("/app/a", private) }, "permission denied for /app/a")
+	setACL("/app/a", zk.WorldACL(zk.PermAll))
 	conformance.WantWatchToEnd(t, anyone, func() {
 		_, err := z.Client.Create("/app/new", []byte("2"), 0, private)
 		must(t, err)
