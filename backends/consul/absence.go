@@ -23,7 +23,12 @@ type sightings struct {
 	indexes map[string]uint64
 	// revision is the catalog's last index.
 	revision uint64
+	// emptied says that the index has gone back, and that only Consul's own service has been seen since.
+	emptied bool
 }
+
+// ownService is in every catalog, also in a new one.
+const ownService = "consul"
 
 func (m *sightings) note(name string, index uint64) {
 	m.mu.Lock()
@@ -37,16 +42,19 @@ func (m *sightings) reached() uint64 {
 	return m.revision
 }
 
-// advance takes the index of a catalog that was read after known was reached. If that has
-// gone back, no sighting counts any more, also once the index has caught up.
-func (m *sightings) advance(known, revision uint64) {
+// advance takes a catalog that was read after known was reached. If its index has gone back, no sighting
+// counts any more, also once the index has caught up. It reports whether that has left c empty.
+func (m *sightings) advance(known uint64, c catalog) (emptied bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if revision < known {
-		m.revision = 0
+	if c.index < known {
+		delete(m.indexes, ownService)
+		m.revision, m.emptied = 0, m.emptied || len(m.indexes) > 0
 		clear(m.indexes)
 	}
-	m.revision = max(m.revision, revision)
+	m.revision = max(m.revision, c.index)
+	m.emptied = m.emptied && len(without(c.names, []string{ownService})) == 0
+	return m.emptied
 }
 
 // deregistered reports whether a catalog at revision can have lost the service by a deregistration.

@@ -83,6 +83,8 @@ type survey struct {
 	rosters map[string]roster
 	// doubts says, for each service whose roster cannot be trusted, why not.
 	doubts map[string]error
+	// emptied says that a wipe or a restore has left only Consul's own service.
+	emptied bool
 }
 
 // survey reads the services, and finds out why those that are empty are.
@@ -92,7 +94,7 @@ func (s *session) survey(ctx context.Context, prefixes []string) (survey, error)
 	if err != nil {
 		return survey{}, err
 	}
-	s.seen.advance(known, v.index)
+	v.emptied = s.seen.advance(known, v.catalog)
 	names := v.needed(prefixes...)
 	doubts, err := fanout.Map(ctx, parallel, names, func(ctx context.Context, name string) (doubt, err error) {
 		switch r := v.rosters[name]; {
@@ -192,6 +194,10 @@ func (s *session) stateOf(v survey, prefixes []string) backends.State {
 
 // failure returns why the answer for prefix cannot be trusted, or nil.
 func (v survey) failure(prefix string) error {
+	if prefix == "/" && v.emptied && !v.filtered {
+		return backends.Mark(backends.ErrUnknownGroup,
+			errors.New("it has lost all services but its own, as after a wipe or a restore; register them again, or set allow_empty = true"))
+	}
 	// A catalog always holds Consul's own servers.
 	if prefix == "/" && (v.filtered || len(v.names) == 0) {
 		return refusal(`permission denied for some or all services; give -auth-token a token that may read service_prefix "", or name the services in the resource's keys`)

@@ -206,8 +206,10 @@ func TestLostServiceIsNoEmptyGroup(t *testing.T) {
 		if wantUnknown(t, after.Failed["/web"]); after.History.Follows(before.History) {
 			t.Errorf("%+v follows %+v", after.History, before.History)
 		}
+		conformance.WantError(t, conformance.Read(t, b, "/")[0].Err, "lost all services", "allow_empty")
 		churn(60) // The index catches up.
 		wantUnknown(t, readService(t, b).Failed["/web"])
+		must(t, conformance.Read(t, b, "/")[0].Err)
 	}
 }
 
