@@ -13,6 +13,7 @@ func families() []func(*Template) text.FuncMap {
 	return []func(*Template) text.FuncMap{
 		(*Template).keyFuncs, (*Template).textFuncs, (*Template).dataFuncs, (*Template).formatFuncs, (*Template).numberFuncs,
 		(*Template).listFuncs, (*Template).systemFuncs, (*Template).dnsFuncs, (*Template).keyringFuncs,
+		(*Template).printFuncs, (*Template).compareFuncs,
 	}
 }
 
@@ -73,7 +74,7 @@ func (t *Template) bind() (text.FuncMap, error) {
 		} else if used[name] != nil || isBuiltin(name) {
 			continue
 		} else if f := t.sprigFunc(name); f != nil {
-			used[name], t.composes = f, true
+			used[name], t.decodes = f, true
 		} else if unknown == nil || id.Pos < unknown.Pos {
 			unknown = id
 		}
@@ -82,6 +83,8 @@ func (t *Template) bind() (text.FuncMap, error) {
 		return nil, t.errorAt(unknown.Pos, t.unknownFunction(unknown.Ident))
 	}
 	t.readsFiles = used["fileExists"] != nil || used["include"] != nil
-	t.composes = t.composes || used["map"] != nil || used["include"] != nil
+	for _, name := range []string{"json", "jsonArray", "fromJson", "fromYaml", "include"} {
+		t.decodes = t.decodes || used[name] != nil
+	}
 	return used, nil
 }

@@ -58,8 +58,6 @@ func arity(own text.FuncMap, name string) (least, most int, known bool) {
 	switch name {
 	case "len", "not":
 		return 1, 1, true
-	case "ne", "lt", "le", "gt", "ge":
-		return 2, 2, true
 	case "eq":
 		return 2, math.MaxInt, true
 	case "and", "or", "call", "index":

@@ -56,6 +56,9 @@ func (c *checker) file(t *Template, certain bool) {
 			c.function(t, own, n, call)
 		}
 	}
+	for _, found := range t.clashes() {
+		c.report(found.certain, t, found.pos, found.fault)
+	}
 }
 
 func (c *checker) report(isError bool, t *Template, pos parse.Pos, f fault) {

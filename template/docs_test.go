@@ -41,7 +41,7 @@ func TestReference(t *testing.T) {
 		}
 	}
 	for function := range undocumented {
-		if !slices.Contains([]string{"print", "printf", "println", "html", "js", "urlquery"}, function) {
+		if !slices.Contains([]string{"print", "printf", "println", "html", "js", "urlquery"}, function) && !slices.Contains(operators, function) {
 			t.Errorf("%s has no example", function)
 		}
 	}

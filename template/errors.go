@@ -117,6 +117,9 @@ func (t *Template) execError(err error) error {
 	}
 	if call, ok := strings.CutPrefix(message, "error calling "); ok {
 		name, reason, _ := strings.Cut(call, ": ")
+		if missing, ok := errors.AsType[noValue](err); ok {
+			return t.errorAt(node.Position(), t.noValueFault(name, node.Position(), missing.arg))
+		}
 		return t.errorAt(node.Position(), callFault(name, reason, err))
 	}
 	f, ok := reword(execRules, message)
@@ -127,7 +130,7 @@ func (t *Template) execError(err error) error {
 		f.fix = nearest(call.Name, slices.Sorted(maps.Keys(t.trees)), f.fix)
 	} else if spelling := t.prefixSpelling(node); spelling != "" {
 		f.fix = "the operator comes first: write " + spelling
-	} else if name := t.clashAt(node); name != "" {
+	} else if name := t.sprigNamesakeAt(node); name != "" {
 		f.fix += fmt.Sprintf(" (this is confd's %s: Sprig's is %s%[1]s)", name, sprigPrefix)
 	}
 	return t.errorAt(node.Position(), f)
@@ -148,7 +151,7 @@ func (t *Template) suffixFault(message string) fault {
 // callFault explains why the function or method called name failed.
 func callFault(name, reason string, err error) fault {
 	f, ok := errors.AsType[fault](err)
-	if ok && (name == printGuard || name == rangeGuard || name == compareGuard) {
+	if ok && (name == printGuard || name == rangeGuard) {
 		return f
 	}
 	if !ok && isBuiltin(name) {
@@ -199,8 +202,8 @@ func (t *Template) prefixSpelling(node parse.Node) string {
 	return ""
 }
 
-// clashAt returns the function that node names or is an argument of, if Sprig has another of that name.
-func (t *Template) clashAt(node parse.Node) string {
+// sprigNamesakeAt returns the function that node names or is an argument of, if Sprig has another of that name.
+func (t *Template) sprigNamesakeAt(node parse.Node) string {
 	for cmd := range nodes[*parse.CommandNode](t) {
 		if name := callee(cmd); slices.Contains(cmd.Args, node) && t.functions()[name] != nil && sprigTable()[name] != nil {
 			return name

@@ -23,11 +23,20 @@ func (t *Template) dataFuncs() text.FuncMap {
 }
 
 func jsonObject(s string) (map[string]any, error) {
-	return decodeJSON[map[string]any](s, fault{"the text is JSON, but not an object", "read a list with jsonArray"})
+	return decodeFloats[map[string]any](s, fault{"the text is JSON, but not an object", "read a list with jsonArray"})
 }
 
 func jsonArray(s string) ([]any, error) {
-	return decodeJSON[[]any](s, fault{"the text is JSON, but not a list", "read an object with json"})
+	return decodeFloats[[]any](s, fault{"the text is JSON, but not a list", "read an object with json"})
+}
+
+// decodeFloats gives numbers as floats, but for the integers that a float would round.
+func decodeFloats[T map[string]any | []any](s string, wrongShape fault) (T, error) {
+	v, err := decodeJSON[T](s, wrongShape)
+	if err == nil && mayRound(s) {
+		v = decodeNumbers(s, floatUnlessRounded).(T)
+	}
+	return v, err
 }
 
 func decodeJSON[T map[string]any | []any | json.RawMessage](s string, wrongShape fault) (T, error) {

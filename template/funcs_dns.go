@@ -21,7 +21,8 @@ type resolver struct {
 }
 
 func (r resolver) net() *net.Resolver {
-	return &net.Resolver{PreferGo: r.server != "", Dial: r.dial}
+	// Without StrictErrors, a failed query is passed over for the next search domain.
+	return &net.Resolver{PreferGo: r.server != "", StrictErrors: true, Dial: r.dial}
 }
 
 // dial closes the connection when ctx ends: package net would wait out its own timeout.
@@ -38,52 +39,61 @@ func (r resolver) dial(ctx context.Context, network, address string) (net.Conn, 
 
 func (t *Template) dnsFuncs() text.FuncMap {
 	return text.FuncMap{
-		"lookupIP":   func(host string) []string { return t.lookupIP("lookupIP", host, "") },
-		"lookupIPV4": func(host string) []string { return t.lookupIP("lookupIPV4", host, ".") },
-		"lookupIPV6": func(host string) []string { return t.lookupIP("lookupIPV6", host, ":") },
+		"lookupIP":   func(host string) ([]string, error) { return t.lookupIP("ip", host) },
+		"lookupIPV4": func(host string) ([]string, error) { return t.lookupIP("ip4", host) },
+		"lookupIPV6": func(host string) ([]string, error) { return t.lookupIP("ip6", host) },
 		"lookupSRV":  t.lookupSRV,
 	}
 }
 
-// lookupIP returns the addresses of host that are written with separator, sorted as text.
-func (t *Template) lookupIP(function, host, separator string) []string {
+// lookupIP returns the addresses of host, sorted as text. Network is "ip", "ip4" or "ip6".
+func (t *Template) lookupIP(network, host string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(t.run.ctx, t.resolver.timeout)
 	defer cancel()
-	addrs, err := t.resolver.net().LookupIPAddr(ctx, host)
-	if err != nil {
-		t.lookupFailed(function, host, err)
-		return nil
-	}
+	ips, err := t.resolver.net().LookupIP(ctx, network, host)
 	var found []string
-	for _, addr := range addrs {
-		if ip := addr.IP.String(); strings.Contains(ip, separator) {
-			found = append(found, ip)
+	v4 := 0
+	for _, ip := range ips {
+		if found = append(found, ip.String()); ip.To4() != nil {
+			v4++
 		}
 	}
+	// Package net hides a refusal of one family's query if the other's is answered.
+	if network == "ip" && err == nil && v4 == 0 {
+		_, err = t.resolver.net().LookupIP(ctx, "ip4", host)
+	} else if network == "ip" && err == nil && v4 == len(ips) {
+		_, err = t.resolver.net().LookupIP(ctx, "ip6", host)
+	}
 	slices.Sort(found)
-	return found
+	return found, t.dnsFault(ctx, host, err)
 }
 
 // lookupSRV sorts records as text, by their fields run together.
-func (t *Template) lookupSRV(service, proto, name string) []*net.SRV {
+func (t *Template) lookupSRV(service, proto, name string) ([]*net.SRV, error) {
 	ctx, cancel := context.WithTimeout(t.run.ctx, t.resolver.timeout)
 	defer cancel()
 	_, records, err := t.resolver.net().LookupSRV(ctx, service, proto, name)
 	if err != nil {
-		t.lookupFailed("lookupSRV", service, err)
-		return []*net.SRV{}
+		return []*net.SRV{}, t.dnsFault(ctx, name, err)
 	}
 	order := func(r *net.SRV) string { return fmt.Sprintf("%s%d%d%d", r.Target, r.Port, r.Priority, r.Weight) }
 	slices.SortFunc(records, func(a, b *net.SRV) int { return strings.Compare(order(a), order(b)) })
-	return records
+	return records, nil
 }
 
-// lookupFailed tells an outage from a name that does not exist, since both give an empty list.
-func (t *Template) lookupFailed(function, argument string, err error) {
-	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound || t.run.ctx.Err() != nil {
-		return
+// dnsFault words err, or returns nil if it only says that name has no such record.
+func (t *Template) dnsFault(ctx context.Context, name string, err error) error {
+	dns, fromDNS := errors.AsType[*net.DNSError](err)
+	_, otherFamily := errors.AsType[*net.AddrError](err) // as for an address, or a name in the hosts file
+	if err == nil || otherFamily || fromDNS && dns.IsNotFound {
+		return nil
 	}
-	t.hint(hintDNS, function, argument, func() fault {
-		return fault{"DNS gave no usable answer, so the list is empty", "check this machine's name servers"}
-	})
+	cause := "the name server cannot be reached"
+	switch {
+	case ctx.Err() != nil, fromDNS && dns.IsTimeout:
+		cause = "the name server did not answer in time"
+	case !fromDNS || !strings.Contains(dns.Err, "udp") && !strings.Contains(dns.Err, "tcp"): // a socket's error is kept only as text
+		cause = "the name server answered with an error"
+	}
+	return fault{fmt.Sprintf("the look-up of %q failed, as %s", t.mask(name), cause), "check this machine's name servers"}
 }

@@ -56,7 +56,10 @@ func serveZone(t *testing.T) resolver {
 	})
 }
 
-var lookups = []string{`{{lookupIP "web.example.com."}}`, `{{lookupSRV "http" "tcp" "example.com."}}`}
+var lookups = []string{
+	`{{lookupIP "web.example.com."}}`, `{{lookupIPV4 "web.example.com."}}`, `{{lookupIPV6 "web.example.com."}}`,
+	`{{lookupSRV "http" "tcp" "example.com."}}`, `{{getHostByName "web.example.com."}}`,
+}
 
 func TestLookups(t *testing.T) {
 	server := serveZone(t)
@@ -79,10 +82,44 @@ func TestLookupDeadline(t *testing.T) {
 	for _, source := range lookups {
 		tmpl := compile(t, source)
 		tmpl.resolver = silent
-		wantOutput(t, tmpl, Input{}, "[]")
-		if got := hintsOf(t, tmpl, Input{}); len(got) != 1 || !strings.Contains(got[0], "DNS gave no usable answer") {
-			t.Errorf("%s: got hints %q", source, got)
+		wantError(t, tmpl, Input{}, "did not answer in time")
+	}
+}
+
+// answering gives a query of type A an address, if withA, and any other this code and no record.
+func answering(t *testing.T, code int, withA bool) resolver {
+	return serveDNS(t, func(w dns.ResponseWriter, query *dns.Msg) {
+		reply := new(dns.Msg).SetRcode(query, code)
+		reply.Authoritative = true
+		if q := query.Question[0]; withA && q.Qtype == dns.TypeA {
+			header := dns.RR_Header{Name: q.Name, Rrtype: q.Qtype, Class: q.Qclass}
+			reply.Rcode, reply.Answer = dns.RcodeSuccess, []dns.RR{&dns.A{Hdr: header, A: net.IPv4(192, 0, 2, 1)}}
 		}
+		_ = w.WriteMsg(reply) // the client may have gone
+	})
+}
+
+func TestFailedLookupFailsTheRender(t *testing.T) {
+	on := func(server resolver, source string) *Template {
+		tmpl := compile(t, source)
+		tmpl.resolver = server
+		return tmpl
+	}
+	for _, code := range []int{dns.RcodeServerFailure, dns.RcodeRefused} {
+		server := answering(t, code, false)
+		for _, source := range lookups {
+			wantError(t, on(server, source), Input{}, `example.com." failed, as the name server answered with an error`)
+		}
+		wantError(t, on(server, `{{lookupIP (getv "/host")}}`), input("/host", "hunter2.test."), `the look-up of "***" failed`)
+
+		half := answering(t, code, true)
+		wantError(t, on(half, `{{lookupIP "web.test."}}`), Input{}, "answered with an error")
+		wantOutput(t, on(half, `{{lookupIPV4 "web.test."}}`), Input{}, "[192.0.2.1]")
+	}
+	for _, code := range []int{dns.RcodeNameError, dns.RcodeSuccess} {
+		server := answering(t, code, false)
+		wantOutput(t, on(server, strings.Join(lookups[:4], "")), Input{}, "[][][][]")
+		wantOutput(t, on(answering(t, code, true), `{{lookupIP "web.test."}}{{lookupIPV6 "web.test."}}`), Input{}, "[192.0.2.1][]")
 	}
 }
 

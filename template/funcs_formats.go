@@ -2,14 +2,11 @@ package template
 
 import (
 	"encoding/json"
-	"fmt"
 	"reflect"
-	"strconv"
 	"strings"
 	text "text/template"
 
 	"github.com/BurntSushi/toml"
-	"go.yaml.in/yaml/v3"
 )
 
 func (t *Template) formatFuncs() text.FuncMap {
@@ -41,65 +38,16 @@ func fromJSON(s string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	return decodeNumbers(string(raw), plainestNumber), nil
+}
+
+// decodeNumbers decodes valid JSON, and gives its numbers the types that convert picks.
+func decodeNumbers(valid string, convert func(json.Number) any) any {
 	var value any
-	decoder := json.NewDecoder(strings.NewReader(string(raw)))
+	decoder := json.NewDecoder(strings.NewReader(valid))
 	decoder.UseNumber()
-	err = decoder.Decode(&value)
-	return exactNumbers(value), err
-}
-
-// exactNumbers gives each json.Number in value the plainest type that holds it.
-func exactNumbers(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		for name, item := range v {
-			v[name] = exactNumbers(item)
-		}
-	case []any:
-		for i, item := range v {
-			v[i] = exactNumbers(item)
-		}
-	case json.Number:
-		if n, err := strconv.Atoi(v.String()); err == nil {
-			return n
-		}
-		if n, err := strconv.ParseUint(v.String(), 10, 64); err == nil {
-			return n
-		}
-		if f, err := v.Float64(); err == nil && strings.ContainsAny(v.String(), ".eE") {
-			return f
-		}
-	}
-	return value
-}
-
-func fromYAML(s string) (any, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(s), &document); err != nil {
-		f := fault{"the text is not valid YAML", "correct the value"}
-		var line int
-		if _, err := fmt.Sscanf(err.Error(), "yaml: line %d:", &line); err == nil {
-			f.cause += fmt.Sprintf(" near its line %d", line)
-		}
-		return nil, f
-	}
-	keepAsText(&document)
-	var value any
-	if err := document.Decode(&value); err != nil {
-		return nil, fault{"the YAML repeats a name, misuses a tag, or has aliases that run away", "correct the value"}
-	}
-	return value, nil
-}
-
-// keepAsText makes text of dates and of the names in maps, so that the result has the types of JSON.
-func keepAsText(node *yaml.Node) {
-	for i, child := range node.Content {
-		isName := node.Kind == yaml.MappingNode && i%2 == 0 && child.Tag != "!!merge"
-		if child.Kind == yaml.ScalarNode && (isName || child.Tag == "!!timestamp") {
-			child.Tag = "!!str"
-		}
-		keepAsText(child)
-	}
+	_ = decoder.Decode(&value) // any valid value fits
+	return mapNumbers(value, convert)
 }
 
 func toJSON(value any) (string, error) {
@@ -108,26 +56,6 @@ func toJSON(value any) (string, error) {
 		return "", fault{"the value holds something that JSON cannot, such as an infinite number", "make that text with toString"}
 	}
 	return string(data), nil
-}
-
-// toYAML goes by way of JSON, as Helm's does, so that fields keep their names and whole floats lose their exponent.
-func toYAML(value any) (string, error) {
-	s, err := toJSON(value)
-	if err != nil {
-		return "", err
-	}
-	if value, err = fromJSON(s); err != nil {
-		return "", err
-	}
-	var out strings.Builder
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	if err := encoder.Encode(value); err != nil {
-		return "", err
-	}
-	err = encoder.Close()
-	return strings.TrimSuffix(out.String(), "\n"), err
 }
 
 func toTOML(value any) (string, error) {

@@ -78,6 +78,7 @@ func (t *Template) glob(function, pattern string) (pairs, error) {
 	if len(found) == 0 {
 		t.missed(function, aPattern, pattern)
 	}
+	t.run.orderPairs(found, len(literalFolder(pattern)))
 	for _, p := range found {
 		t.run.give(p, false)
 	}
@@ -95,6 +96,9 @@ func (t *Template) listed(function, dir string, names []string) []string {
 	t.run.read(aFolder, dir)
 	if len(names) == 0 {
 		t.missed(function, aFolder, dir)
+	}
+	if t.run.needsListOrder(dir, names) {
+		slices.SortFunc(names, compareIndexes)
 	}
 	return names
 }
@@ -138,6 +142,14 @@ func (r *run) read(kind argKind, arg string) {
 		arg = "/" + arg
 	}
 	r.Read(path.Clean(arg))
+}
+
+// literalFolder returns the start of pattern, up to a slash, that every match has.
+func literalFolder(pattern string) string {
+	if wild := strings.IndexAny(pattern, `*?[\`); wild >= 0 {
+		pattern = pattern[:wild]
+	}
+	return pattern[:strings.LastIndexByte(pattern, '/')+1]
 }
 
 // give reports a value that the template is given.

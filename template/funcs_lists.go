@@ -23,6 +23,10 @@ func (t *Template) reverse(list any) any {
 		t.hint(hintReverse, "reverse", "", func() fault {
 			return fault{"the result of gets stays in its order", "range over reverse (ls DIR), and call getv for each name"}
 		})
+	case []any, []int:
+		t.hint(hintReverse, "reverse", "", func() fault {
+			return fault{"only a list of text is reversed, and this one stays in its order", "write sprig_reverse"}
+		})
 	}
 	return list
 }

@@ -1,10 +1,7 @@
 package template
 
 import (
-	"fmt"
 	"path"
-	"reflect"
-	"slices"
 	"strings"
 	text "text/template"
 )
@@ -21,67 +18,6 @@ func (t *Template) textFuncs() text.FuncMap {
 		"toUpper":    strings.ToUpper,
 		"toLower":    strings.ToLower,
 		"shellQuote": t.shellQuote,
-		// text/template's own, with the limits.
-		"print":    t.print,
-		"printf":   t.printf,
-		"println":  func(a ...any) (string, error) { return t.format(fmt.Sprintln, a) },
-		"html":     t.escaping(text.HTMLEscaper),
-		"js":       t.escaping(text.JSEscaper),
-		"urlquery": t.escaping(text.URLQueryEscaper),
-	}
-}
-
-func (t *Template) format(sprint func(...any) string, args []any) (string, error) {
-	if err := t.weigh(args...); err != nil {
-		return "", err
-	}
-	return t.bounded(sprint(args...))
-}
-
-func (t *Template) print(args ...any) (string, error) { return t.format(fmt.Sprint, args) }
-
-func (t *Template) printf(format string, args ...any) (string, error) {
-	if err := t.fits(padding(format, args)); err != nil {
-		return "", err
-	}
-	return t.format(func(a ...any) string { return fmt.Sprintf(format, a...) }, args)
-}
-
-// padding returns about how much the widths in format, and its reuse of text by index, can add.
-func padding(format string, args []any) (size float64) {
-	const maxWidth = 1e6 // fmt's own limit
-	items, longest := 1, 0
-	for _, arg := range args {
-		if v := reflect.ValueOf(arg); v.Kind() == reflect.String {
-			longest = max(longest, v.Len())
-		} else if v.Kind() == reflect.Slice || v.Kind() == reflect.Map { // a width applies to each item
-			items = max(items, v.Len())
-		}
-	}
-	inVerb, width := false, 0.0
-	for _, c := range []byte(format) {
-		switch {
-		case !inVerb:
-			inVerb = c == '%'
-		case '0' <= c && c <= '9':
-			width = min(maxWidth, width*10+float64(c-'0'))
-		case c == ']':
-			size, width = size+float64(longest), 0
-		default:
-			size, width = size+width*float64(items), 0
-			inVerb = strings.IndexByte("+-# .[*", c) >= 0
-		}
-	}
-	return size
-}
-
-// escaping wraps a function that, unlike print, words a nil as "<no value>".
-func (t *Template) escaping(escape func(...any) string) func(...any) (string, error) {
-	return func(args ...any) (string, error) {
-		if t.opts.Strict && slices.Contains(args, nil) {
-			return "", noValue
-		}
-		return t.format(escape, args)
 	}
 }
 

@@ -2,69 +2,69 @@ package template
 
 import (
 	"reflect"
-	"slices"
 	text "text/template"
 	"text/template/parse"
 )
 
-// Guards are functions added to a pipeline, to see what is about to be printed, compared or
+// Guards are functions added to a pipeline, to see what is about to be printed or
 // ranged over. They are bound after the template's own names, so it cannot call them.
 const (
-	printGuard   = "_print"
-	rangeGuard   = "_range"
-	compareGuard = "_compare"
+	printGuard = "_print"
+	rangeGuard = "_range"
 )
 
-var noValue = fault{"the value is missing, and strict mode does not allow <no value>", guardNil + ", or pipe it to default"}
-
-// addGuards adds them under root, and to used, except where a function's type makes them needless.
-func (t *Template) addGuards(root parse.Node, used text.FuncMap) {
-	guard := func(pipe *parse.PipeNode, name string, f any, harmless ...reflect.Kind) {
-		last := used[callee(pipe.Cmds[len(pipe.Cmds)-1])]
-		if last != nil && slices.Contains(harmless, reflect.TypeOf(last).Out(0).Kind()) {
-			return
-		}
-		used[name] = f
-		pipe.Cmds = append(pipe.Cmds, command(parse.NewIdentifier(name).SetPos(pipe.Pos)))
-	}
-	walk(root, func(node parse.Node) {
-		switch n := node.(type) {
-		case *parse.RangeNode:
-			guard(n.Pipe, rangeGuard, rangeable, reflect.Slice, reflect.Map)
-		case *parse.PipeNode:
-			if t.composes {
-				t.guardComparisons(n, used)
-			}
-		case *parse.ActionNode:
-			if len(n.Pipe.Decl) == 0 && (t.opts.Strict || t.composes) {
-				guard(n.Pipe, printGuard, t.printable, reflect.String, reflect.Int, reflect.Bool)
-			}
-		}
-	})
+// guarder adds the guards to one tree. A call costs about as much as the action
+// itself, so it leaves out those that the types in the source make needless.
+type guarder struct {
+	t     *Template
+	used  text.FuncMap
+	types plainness
 }
 
-// guardComparisons weighs what eq and ne are given, since they print a list or map that they cannot compare.
-func (t *Template) guardComparisons(pipe *parse.PipeNode, used text.FuncMap) {
-	for i, cmd := range slices.Backward(pipe.Cmds) {
-		if name := callee(cmd); name != "eq" && name != "ne" {
+// addGuards adds them under root, and to used.
+func (t *Template) addGuards(root *parse.ListNode, used text.FuncMap) {
+	guarder{t, used, newPlainness(root, used)}.list(root, false)
+}
+
+func (g guarder) list(list *parse.ListNode, plainDot bool) {
+	if list == nil {
+		return
+	}
+	for _, node := range list.Nodes {
+		if n, ok := node.(*parse.ActionNode); ok && !g.types.declare(n.Pipe, plainDot) && len(n.Pipe.Decl) == 0 {
+			g.guard(n.Pipe, printGuard, g.t.printable)
+		}
+		b := branch(node)
+		if b == nil {
 			continue
 		}
-		used[compareGuard] = func(value any) (any, error) { return value, t.weigh(value) }
-		guard := command(parse.NewIdentifier(compareGuard).SetPos(cmd.Pos))
-		for j, arg := range cmd.Args {
-			switch arg.(type) {
-			case *parse.VariableNode, *parse.FieldNode, *parse.DotNode, *parse.ChainNode, *parse.PipeNode:
-				cmd.Args[j] = &parse.PipeNode{NodeType: parse.NodePipe, Pos: arg.Position(), Cmds: []*parse.CommandNode{command(arg), guard}}
+		inner := g.types.declare(b.Pipe, plainDot)
+		switch node.Type() {
+		case parse.NodeIf:
+			inner = plainDot
+		case parse.NodeRange:
+			if !g.givesCollection(b.Pipe) {
+				g.guard(b.Pipe, rangeGuard, rangeable)
 			}
 		}
-		if i > 0 {
-			pipe.Cmds = slices.Insert(pipe.Cmds, i, guard)
-		}
+		g.list(b.List, inner)
+		g.list(b.ElseList, plainDot)
 	}
 }
 
-func command(word parse.Node) *parse.CommandNode {
-	return &parse.CommandNode{NodeType: parse.NodeCommand, Pos: word.Position(), Args: []parse.Node{word}}
+func (g guarder) givesCollection(pipe *parse.PipeNode) bool {
+	f := g.used[callee(pipe.Cmds[len(pipe.Cmds)-1])]
+	if f == nil {
+		return false
+	}
+	kind := reflect.TypeOf(f).Out(0).Kind()
+	return kind == reflect.Slice || kind == reflect.Map
+}
+
+func (g guarder) guard(pipe *parse.PipeNode, name string, f any) {
+	g.used[name] = f
+	word := parse.NewIdentifier(name).SetPos(pipe.Pos)
+	pipe.Cmds = append(pipe.Cmds, &parse.CommandNode{NodeType: parse.NodeCommand, Pos: pipe.Pos, Args: []parse.Node{word}})
 }
 
 func rangeable(value any) (any, error) {
@@ -75,11 +75,14 @@ func rangeable(value any) (any, error) {
 }
 
 func (t *Template) printable(value any) (any, error) {
-	if _, ok := value.(string); ok {
+	switch value.(type) {
+	case string:
 		return value, nil
+	case nil:
+		return nil, noValue{}
 	}
-	if value == nil && t.opts.Strict {
-		return nil, noValue
+	if err := t.weigh(value); err != nil {
+		return nil, err
 	}
-	return value, t.weigh(value)
+	return t.inFull(value), nil
 }

@@ -13,7 +13,6 @@ const (
 	hintAccents
 	hintOutside
 	hintReverse
-	hintDNS
 	hintInterface
 	hintKinds
 )
@@ -26,6 +25,7 @@ type hintLog struct {
 	seed     maphash.Seed
 	subjects [hintKinds][]uint64
 	messages []string
+	untold   []string // found when the template was compiled
 }
 
 // wantsHint reports whether anyone would hear another hint of this kind.

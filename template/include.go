@@ -125,7 +125,7 @@ func (t *Template) partial(name string) (*Template, error) {
 
 func (t *Template) compilePartial(file string, source []byte) *Template {
 	r, p := t.run, newTemplate(file, string(source), t.opts)
-	p.run, p.resolver, p.maxBytes, p.composes = r, t.resolver, t.maxBytes, true
+	p.run, p.resolver, p.maxBytes, p.decodes = r, t.resolver, t.maxBytes, true
 	r.callers = append(r.callers, caller{t, r.at})
 	if err := p.compile(); err != nil {
 		r.abort(err)

@@ -31,7 +31,7 @@ func TestInclude(t *testing.T) {
 	)
 	for source, want := range map[string]string{
 		`a{{include "p/dot" "x" | upper}}b{{"y" | include "./p//dot"}}`:   "a<X>b<y>",
-		`{{include (print "p/" (getv "/kind"))}}`:                         "<<no value>>",
+		`{{include (print "p/" (getv "/kind")) 1}}`:                       "<1>",
 		`a{{include "bom"}}{{include "empty"}}`:                           "ax",
 		`{{define "bom"}}defined{{end}}{{include "bom"}}`:                 "defined",
 		`{{define "d"}}d{{.}}{{end}}{{include "uses"}}`:                   "d1",

@@ -72,7 +72,7 @@ func TestRunaways(t *testing.T) {
 		wantError(t, compile(t, source), Input{}, want)
 	}
 	for _, use := range []string{
-		`$l`, `print $l`, `html $l`, `toJson $l`, `quote $l`, `deepCopy $l`, `dict $l 1`, `eq $l $l`, `$l | ne (list)`,
+		`$l`, `print $l`, `html $l`, `toJson $l`, `quote $l`, `deepCopy $l`, `dict $l 1`,
 	} {
 		wantError(t, compile(t, `{{$l := 1}}{{range 1001}}{{$l = list $l}}{{end}}{{`+use+`}}`), Input{}, "1,000 levels")
 	}

@@ -21,7 +21,7 @@ const (
 
 var (
 	operators = []string{"eq", "ne", "lt", "le", "gt", "ge", "and", "or"}
-	builtins  = append([]string{"call", "html", "index", "js", "len", "not", "slice", "urlquery"}, operators...)
+	builtins  = []string{"and", "call", "index", "len", "not", "or", "slice"}
 )
 
 var parseRules = []rule{
@@ -85,10 +85,6 @@ var builtinRules = []rule{
 	{"len of type", "", "give it text, a list or a map"},
 	{"can't index item of type", "", "give it text, a list or a map"},
 	{"can't slice item of type", "", "give it text or a list"},
-	{"incompatible types for comparison", "", "convert text with atoi, and compare a JSON number with one like 80.0"},
-	{"invalid type for comparison", "", "compare numbers or text"},
-	{"non-comparable type", "lists and maps cannot be compared", "compare their items or fields"},
-	{"missing argument for comparison", "", "give it two values"},
 	{"non-function", "the first argument is not a function", "name a function directly, without call"},
 	{"call of nil", "", "name a function directly, without call"},
 }

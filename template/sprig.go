@@ -19,6 +19,9 @@ var sprigTable = sync.OnceValue(func() text.FuncMap {
 	table := sprig.TxtFuncMap()
 	table["keys"], table["values"] = sortedKeys, sortedValues
 	table["mustFromJson"] = fromJSON
+	// These hide their errors.
+	table["regexMatch"], table["toPrettyJson"] = table["mustRegexMatch"], table["mustToPrettyJson"]
+	replaceTextFuncs(table)
 	uniq := quickUniq(table["mustUniq"].(func(any) ([]any, error)))
 	table["uniq"], table["mustUniq"] = uniq, uniq
 	toStrings := table["toStrings"].(func(any) []string)
@@ -57,6 +60,9 @@ func (t *Template) sprigFunc(name string) any {
 		if err := t.admit(name, args); err != nil {
 			panic(err)
 		}
+		if err := t.readyToPrint(name, args); err != nil {
+			panic(err)
+		}
 		if name == "merge" || name == "mergeOverwrite" {
 			args[1] = reflect.ValueOf(cloneSources(args[1].Interface().([]map[string]any)))
 		}
@@ -68,16 +74,45 @@ func (t *Template) sprigFunc(name string) any {
 	}).Interface()
 }
 
+// readyToPrint treats the arguments that a function turns into text as print does.
+func (t *Template) readyToPrint(name string, args []reflect.Value) error {
+	switch name {
+	case "toString", "toStrings", "sortAlpha", "join":
+		last := &args[len(args)-1]
+		if !last.IsNil() {
+			*last = reflect.ValueOf(t.inFull(last.Interface()))
+		} else if name == "toString" { // the others take it for an empty list
+			return noValue{}
+		}
+	case "quote", "squote", "cat", "dict":
+		values := args[0].Interface().([]any)
+		for i, value := range values {
+			switch {
+			case name == "dict" && i%2 == 1:
+			case value == nil && name != "cat": // which is meant to skip it
+				return noValue{i}
+			default:
+				values[i] = t.inFull(value)
+			}
+		}
+	}
+	return nil
+}
+
 func (t *Template) fail(message string) (string, error) {
 	return "", fault{t.ownMessage(message), "change what led the template here"}
 }
 
 // hostByName gives the first address, where Sprig's picks one at random and has no deadline.
 func (t *Template) hostByName(host string) (string, error) {
-	if found := t.lookupIP("getHostByName", host, ""); len(found) > 0 {
-		return found[0], nil
+	found, err := t.lookupIP("ip", host)
+	switch {
+	case err != nil:
+		return "", err
+	case len(found) == 0:
+		return "", fault{"DNS gave no address", "check the name, or use lookupIP, which gives an empty list"}
 	}
-	return "", fault{"DNS gave no address", "check the name, or use lookupIP, which gives an empty list"}
+	return found[0], nil
 }
 
 // set refuses to put a map inside itself, since even the error of eq would print it without end.

@@ -7,7 +7,9 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	text "text/template"
 	"text/template/parse"
@@ -19,7 +21,7 @@ import (
 type Options struct {
 	// Keyring serves cget, cgets, cgetv and cgetvs. Without one, a template that names them does not compile.
 	Keyring *Keyring
-	// Strict makes an error of a missing map key, and of a nil that would be printed as "<no value>".
+	// Strict makes an error of any use of a missing map key. Without it, only printing one is.
 	Strict bool
 }
 
@@ -51,8 +53,8 @@ type Template struct {
 	root       *text.Template
 	trees      map[string]*parse.Tree
 	readsFiles bool
-	// composes is set if the template can come by lists or maps that templates have nested.
-	composes bool
+	// decodes is set if the template can come by numbers from JSON, YAML or Sprig. Others print as text/template has it.
+	decodes  bool
 	partials map[string]*Template // by name; only the outermost template has any
 
 	resolver resolver
@@ -110,6 +112,11 @@ func (t *Template) compile() error {
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(slices.Collect(maps.Keys(used)), mayClash) {
+		if err := t.noteClashes(); err != nil {
+			return err
+		}
+	}
 	for name, tree := range t.trees {
 		t.addGuards(tree.Root, used)
 		t.addCheckpoints(tree.Root, 1)
@@ -165,7 +172,7 @@ func (t *Template) Render(ctx context.Context, in Input) ([]byte, error) {
 	<-done
 
 	switch {
-	case ctx.Err() != nil: // even after a clean end: a look-up that was cut short gave an empty list
+	case ctx.Err() != nil:
 		return nil, fmt.Errorf("%s: the render was stopped: %w", t.file, ctx.Err())
 	case r.err != nil:
 		return nil, r.err
@@ -189,6 +196,7 @@ func (t *Template) execute(body *text.Template, data any) {
 			t.run.abort(t.errorAt(t.run.at, unexplained("the template")))
 		}
 	}()
+	t.tellClashes()
 	if err := body.Execute(output{t}, data); err != nil {
 		t.run.abort(t.execError(err))
 	}

@@ -65,13 +65,13 @@ func TestCorners(t *testing.T) {
 		`{{(gets "/*").Len}} {{(gets "/*").Less 0 1}}`:                     "3 true",
 		`{{$g := gets "/*"}}{{$s := reverse (sortKVByLength $g)}}{{$g}}`:   "[{/aaa 1} {/cc 3} {/b 2}]",
 		`{{$l := split "ccc,a" ","}}{{$s := sortByLength $l}}{{$l}}`:       "[a ccc]",
-		`{{reverse 1}} {{reverse nil}} {{reverse (jsonArray "[1,2]")}}`:    "1 <no value> [1 2]",
+		`{{reverse 1}} {{reverse (jsonArray "[1,2]")}}`:                    "1 [1 2]",
 		`{{printf "%#v %#v %#v" (seq 3 1) (ls "/no") (getvs "/no")}}`:      "[]int(nil) []string{} []string{}",
 		`{{json "null"}} {{jsonArray "null"}} {{map}} {{map "a" nil}}`:     "map[] [] map[] map[a:<nil>]",
 		`{{base64Decode "YQ==\n"}} {{atoi "+1"}} {{add 1.0 2}}`:            "a 1 3",
 		`{{printf "%T" datetime}} {{fileExists ""}} {{fileExists "."}}`:    "time.Time false true",
 		`{{define "t.tmpl"}}by its own name{{end}}`:                        "by its own name",
-		`{{block "b" 1}}{{.}}{{end}}{{template "b"}}`:                      "1<no value>",
+		`{{block "b" 1}}{{.}}{{end}}{{template "b" 2}}`:                    "12",
 		`{{range 5}}{{if eq . 1}}{{continue}}{{end}}{{.}}{{break}}{{end}}`: "0",
 		`{{range ls "/no"}}x{{else}}none{{end}}`:                           "none",
 		`{{print 1 2 "a"}}{{println}}{{"x" | printf "%s!"}}`:               "1 2a\nx!",
@@ -123,13 +123,10 @@ func TestStrict(t *testing.T) {
 		return tmpl
 	}
 	for source, want := range map[string]string{
-		`{{$m.port}}`:         `:2:5: map has no entry for key "port"`,
-		`{{.port}}`:           `:2:3: there is no data`,
-		`{{$m.null}}`:         `:2:3: the value is missing`,
-		`{{index $m "port"}}`: `:2:3: the value is missing`,
-		`{{.}}`:               `:2:3: the value is missing`,
-		`{{html $m.null}}`:    `:2:3: html: the value is missing`,
-		`{{include "p"}}`:     `p:1:3: the value is missing`,
+		`{{$m.port}}`:           `:2:5: map has no entry for key "port"`,
+		`{{.port}}`:             `:2:3: there is no data`,
+		`{{if $m.port}}{{end}}`: `:2:8: map has no entry for key "port"`,
+		`{{$m.null}}`:           `:2:3: $m.null has no value`,
 	} {
 		if _, err := strict(source).Render(t.Context(), withPartials(in, "p", "{{.}}")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\n got %v\nwant %s", source, err, want)
@@ -229,4 +226,13 @@ func BenchmarkCompile(b *testing.B) {
 	for b.Loop() {
 		compile(b, upstreams)
 	}
+}
+
+func BenchmarkJSON(b *testing.B) {
+	var list []string
+	for i := range 10_000 {
+		list = append(list, fmt.Sprint("/svc/s", i), fmt.Sprintf(`{"host":"10.0.0.%d","port":8080}`, i%250))
+	}
+	const source = `{{range gets "/svc/*"}}{{$d := json .Value}}{{if ne $d.port 0.0}}{{$d.host}}:{{$d.port}}{{end}}{{end}}`
+	benchmarkRender(b, source, input(list...))
 }

@@ -97,10 +97,12 @@ func (r relay) Fail(err error) { r.sink.Fail(r.backend.explain(err)) }
 
 // explain replaces advice that suits only the files that people write.
 func (b *backend) explain(err error) error {
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%s: %w, so cloud-init is not ready; wait for it with -wait, or check \"cloud-init status\" and -file", b.path, fs.ErrNotExist)
-	case errors.Is(err, fs.ErrPermission):
+	for _, cause := range []error{fs.ErrNotExist, file.ErrEmpty} {
+		if errors.Is(err, cause) {
+			return fmt.Errorf("%s: %w, so cloud-init is not ready; wait for it with -wait, or check \"cloud-init status\" and -file", b.path, cause)
+		}
+	}
+	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%s: %w; run confd as root, or give -file %s", b.path, fs.ErrPermission, publicFile)
 	}
 	return err

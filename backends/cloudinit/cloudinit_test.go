@@ -113,7 +113,7 @@ func TestUnlistedPlaceholders(t *testing.T) {
 
 func TestBadFiles(t *testing.T) {
 	for text, want := range (values{
-		"": "not cloud-init's", "{}": "not cloud-init's", `{"v1": {"a": "s3cret`: "d.json:1: ",
+		"": "is empty, so cloud-init is not ready", "{}": "not cloud-init's", `{"v1": {"a": "s3cret`: "d.json:1: ",
 		`{"v1": {"a": "s3cret!"}, "base64_encoded_keys": ["v1/a"]}`: "/v1/a is listed",
 	}) {
 		path := write(t, filepath.Join(t.TempDir(), "d.json"), text)

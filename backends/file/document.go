@@ -21,34 +21,42 @@ type document struct {
 	entries []entry // of equal keys the last wins
 	// blank says that the file holds nothing but comments and space. "{}" is not blank.
 	blank bool
+	// empty says that it holds not even a comment.
+	empty bool
 	// warning is a sentence about the whole file, or "".
 	warning string
 
-	verbatim bool
-	keyBytes int
+	verbatim         bool
+	values, keyBytes int
 }
 
 // entry is a key and its value.
 type entry struct {
-	key string
-	scalar
-	line int
+	key, value string
+	line       int32
+	hint       hint
 }
 
-// maxKeyBytes stops a small file, deeply nested under long names, from filling memory.
-const maxKeyBytes = 4 * maxFileSize
+const (
+	topIsList = `the top level is a list; put it under a name, as in "items:"`
+	topIsText = `the top level is plain text; write "name: value", with a space after the colon, or leave the file out with -filter`
+)
 
 var opensObject = lazy.Regexp(`(?m)^\s*\{`)
 
 func parse(path string, data []byte, verbatim bool) (*document, error) {
 	d := &document{path: path, verbatim: verbatim}
-	extension := strings.ToLower(filepath.Ext(path))
-	if extension == ".toml" {
-		return d, d.readTOML(data)
-	}
 	text, err := textfile.Decode(data)
 	if err != nil {
 		return nil, d.errorf(1, "%w; save the file as UTF-8", err)
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		d.blank, d.empty = true, true
+		return d, nil
+	}
+	d.values = len(text) / bytesPerValue
+	if isTOML(path) {
+		return d, d.readTOML(text)
 	}
 	if at := notText(text); at >= 0 {
 		return nil, d.errorf(lineAt(text, at), "the file is not UTF-8 text; save it as UTF-8, or leave it out with -filter")
@@ -58,7 +66,7 @@ func parse(path string, data []byte, verbatim bool) (*document, error) {
 	}
 	err = d.readYAML(text)
 	// People also keep YAML in files named .json, which the original confd reads.
-	if extension == ".json" && !d.blank {
+	if strings.EqualFold(filepath.Ext(path), ".json") && !d.blank {
 		if err != nil && opensObject().Match(text) {
 			return nil, d.explainJSON(text)
 		}
@@ -66,6 +74,8 @@ func parse(path string, data []byte, verbatim bool) (*document, error) {
 	}
 	return d, err
 }
+
+func isTOML(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
 
 // notText returns the offset of the first byte that no UTF-8 text holds, or -1.
 func notText(text []byte) int {
@@ -87,13 +97,16 @@ func (d *document) errorf(line int, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", d.path, line, fmt.Errorf(format, args...))
 }
 
-// spend counts a key against the limit, and reports whether there is room for it.
-func (d *document) spend(key string) bool {
-	d.keyBytes += len(key)
-	return d.keyBytes <= maxKeyBytes
+// checkName warns of what pasting, or joining files, leaves unseen in a name.
+func (d *document) checkName(name string, line int) {
+	switch {
+	case d.warning != "":
+	case strings.HasPrefix(name, "\u00a0"):
+		d.warning = fmt.Sprintf("Line %d of %s is indented with no-break spaces, which become part of the key; use plain spaces", line, d.path)
+	case strings.Trim(name, "\u00a0\u200b\u2060\ufeff") != name:
+		d.warning = fmt.Sprintf("The name on line %d of %s starts or ends with an invisible character, which becomes part of the key; retype it", line, d.path)
+	}
 }
-
-const tooManyKeyBytes = "the keys, spelled out, pass the limit of 256 MiB; nest less deeply, or use shorter names"
 
 // join is path.Join for a clean key, without going over the whole key again for a plain name.
 func join(key, name string) string {

@@ -23,7 +23,7 @@ type Config struct {
 	Paths []string
 	// Filter picks files within folders by base name, as [filepath.Match] does. Empty means all.
 	Filter string
-	// Verbatim keeps values such as 1.10, NO and 0644 as they were typed. A null is still no key.
+	// Verbatim keeps words such as NO and on, which YAML 1.1 reads as booleans, as they were typed. A null is still no key.
 	Verbatim bool
 	// Log receives warnings. Nil discards them.
 	Log *slog.Logger
@@ -33,7 +33,7 @@ type backend struct {
 	tree     dirwatch.Tree
 	log      *slog.Logger
 	verbatim bool
-	// distrust is how long a file that has lost all its content must stay so.
+	// distrust is how long a file that is left with only comments, or a folder with no file, must stay so.
 	distrust time.Duration
 	// patience is how long a read waits for writers before it fails.
 	patience time.Duration

@@ -131,7 +131,7 @@ func TestPrefixesAreRawText(t *testing.T) {
 
 func TestHints(t *testing.T) {
 	t.Chdir(t.TempDir())
-	write(t, "1", "app:\n  version: 7.10\n  country: NO\n  quoted: '7.10'\n  port: 80\n  hidden: 0644\nother: 0644\n---\nz: 1")
+	write(t, "1", "app:\n  version: 7.10\n  country: NO\n  quoted: '7.10'\n  port: 80\n  hidden: on\nother: on\n---\nz: 1")
 	write(t, "2", "app: {hidden: x}")
 	var log strings.Builder
 	b := open(t, Config{Paths: []string{"1", "2"}, Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{
@@ -148,7 +148,6 @@ func TestHints(t *testing.T) {
 	}
 	want := `msg="Only the first YAML document of 1 is read; remove the --- between documents, or give each a file"
 msg="Key /app/country (1:3) is read as a boolean, which changes its text; put it in quotes, or use -file-verbatim, to keep it as typed"
-msg="Key /app/version (1:2) is read as a number, which changes its text; put it in quotes, or use -file-verbatim, to keep it as typed"
 `
 	if log.String() != want {
 		t.Errorf("got\n%swant\n%s", log.String(), want)
@@ -157,7 +156,6 @@ msg="Key /app/version (1:2) is read as a number, which changes its text; put it 
 
 func TestNewlyEmptyIsDistrusted(t *testing.T) {
 	for name, empty := range map[string]func(){
-		"truncated":   func() { must(t, os.Truncate("d/v", 0)) },
 		"only a note": func() { save(t, "d/v", "# generated\n") },
 		"no files":    func() { must(t, os.Remove("d/v")) },
 	} {
@@ -218,12 +216,8 @@ func TestWatch(t *testing.T) {
 	save(t, "v", "a: 1")
 	next("[{/a 1}]")
 
-	save(t, "v", "")
-	select {
-	case got := <-calls:
-		t.Fatalf("an emptied file gave %q", got)
-	case <-time.After(500 * time.Millisecond):
-	}
+	must(t, os.Truncate("v", 0))
+	next("v: the file is empty")
 	write(t, "v", "a: 2")
 	next("[{/a 2}]")
 	must(t, os.Remove("v"))

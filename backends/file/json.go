@@ -4,61 +4,92 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
+	"slices"
+	"strconv"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// readJSON reads valid JSON as the YAML that it stands for. The YAML parser
-// itself refuses some of it, such as "\/", surrogate pairs and long names.
+// readJSON reads valid JSON token by token, in far less memory than the YAML parser would take.
 func (d *document) readJSON(text []byte) error {
-	r := jsonReader{decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
-	r.decoder.UseNumber()
-	root, err := r.node()
-	if err != nil {
-		return d.explainJSON(text)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	switch start := len(text) - len(bytes.TrimLeft(text, " \t\r\n")); text[start] {
+	case '{':
+	case 'n':
+		d.blank = true
+		return nil
+	case '[':
+		return d.errorf(lineAt(text, start), topIsList)
+	default:
+		return d.errorf(lineAt(text, start), topIsText)
 	}
-	return d.readRoot(root)
+	r := jsonReader{document: d, decoder: decoder, text: text, line: 1}
+	d.entries = make([]entry, 0, min(1+bytes.Count(text, []byte(",")), maxValues-d.values))
+	err := r.value("/")
+	d.entries = slices.DeleteFunc(d.entries, func(e entry) bool { return e.key == "" })
+	return err
 }
 
 type jsonReader struct {
-	decoder *json.Decoder
+	*document
+	decoder *jsontext.Decoder
 	text    []byte
 	offset  int64
 	line    int // at offset
 }
 
-func (r *jsonReader) node() (*yaml.Node, error) {
-	token, err := r.decoder.Token()
+func (r *jsonReader) token() (jsontext.Token, error) {
+	token, err := r.decoder.ReadToken()
 	if err != nil {
-		return nil, err
+		return token, r.explainJSON(r.text)
 	}
 	end := r.decoder.InputOffset()
 	r.line, r.offset = r.line+bytes.Count(r.text[r.offset:end], []byte("\n")), end
-	n := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
-	switch token := token.(type) {
-	case nil:
-		n.Tag = "!!null"
-	case string:
-		n.Value, n.Style = token, yaml.DoubleQuotedStyle
-	case json.Delim:
-		n.Kind = yaml.SequenceNode
-		if token == '{' {
-			n.Kind = yaml.MappingNode
-		}
-		for r.decoder.More() {
-			child, err := r.node()
-			if err != nil {
-				return nil, err
-			}
-			n.Content = append(n.Content, child)
-		}
-		_, err = r.decoder.Token()
-	default:
-		n.Value = fmt.Sprint(token)
+	return token, nil
+}
+
+// value adds an entry for each scalar in the next value, which is that of key.
+func (r *jsonReader) value(key string) error {
+	token, err := r.token()
+	if err != nil {
+		return err
 	}
-	return n, err
+	if err := r.spend(key); err != nil {
+		return r.errorf(r.line, "%w", err)
+	}
+	switch token.Kind() {
+	case 'n':
+	case '{':
+		return r.object(key)
+	case '[':
+		for i := 0; r.decoder.PeekKind() != ']'; i++ {
+			if err := r.value(join(key, strconv.Itoa(i))); err != nil {
+				return err
+			}
+		}
+		_, err = r.token()
+	default:
+		r.entries = append(r.entries, entry{key: key, value: token.String()})
+	}
+	return err
+}
+
+func (r *jsonReader) object(key string) error {
+	spans := map[string][2]int32{} // each name's entries
+	for {
+		token, err := r.token()
+		if err != nil || token.Kind() == '}' {
+			return err
+		}
+		name, start := token.String(), len(r.entries)
+		r.checkName(name, r.line)
+		clear(r.entries[spans[name][0]:spans[name][1]]) // a name given twice takes its last value whole
+		if err := r.value(join(key, name)); err != nil {
+			return err
+		}
+		spans[name] = [2]int32{int32(start), int32(len(r.entries))}
+	}
 }
 
 // explainJSON says where text stops being JSON. The library's message would quote it.

@@ -28,6 +28,9 @@ func (b *backend) load(ctx context.Context, w *dirwatch.Watcher) ([]*document, e
 		if err != nil {
 			return nil, err
 		}
+		if err := b.refuseEmpty(documents); err != nil {
+			return nil, err
+		}
 		emptied, stamps := b.emptied(listing, documents)
 		if emptied == "" {
 			b.keep(listing, documents)
@@ -90,7 +93,7 @@ func (b *backend) parseAll(listing dirwatch.Listing, contents map[string][]byte)
 	return documents, nil
 }
 
-// emptied names a file that had keys and is now blank, as after "generate > file"
+// emptied names a file that had keys and now has only comments, as after "generate > file"
 // has begun, or a folder that has lost every file. Stamps lists all such files.
 func (b *backend) emptied(listing dirwatch.Listing, documents []*document) (name string, stamps dirwatch.Listing) {
 	known := b.known()

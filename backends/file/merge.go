@@ -1,8 +1,8 @@
 package file
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,33 +17,35 @@ const maxHints = 20
 func (b *backend) merge(documents []*document, prefixes []string) backends.State {
 	type source struct {
 		*entry
-		path string
+		document, index int32
 	}
 	if len(documents) == 0 {
 		b.warnOnce("", "The file backend has no file to read, so there are no keys; check -file and -filter")
 	}
-	winners := map[string]source{}
+	count := 0
 	for _, d := range documents {
-		if d.warning != "" {
+		if count += len(d.entries); d.warning != "" {
 			b.warnOnce(d.warning, d.warning)
 		}
+	}
+	sources := make([]source, 0, count)
+	for n, d := range documents {
 		for i := range d.entries {
-			e := &d.entries[i]
-			if old, ok := winners[e.key]; !e.absent || !ok || old.absent {
-				winners[e.key] = source{e, d.path}
-			}
+			sources = append(sources, source{&d.entries[i], int32(n), int32(i)})
 		}
 	}
-	pairs := make([]memkv.Pair, 0, len(winners))
+	// The last of equal keys sorts first, and so is the one that stays.
+	slices.SortFunc(sources, func(x, y source) int {
+		return cmp.Or(strings.Compare(x.key, y.key), int(y.document-x.document), int(y.index-x.index))
+	})
+	sources = slices.CompactFunc(sources, func(x, y source) bool { return x.key == y.key })
+	pairs := make([]memkv.Pair, len(sources))
 	hints := 0
-	for _, key := range slices.Sorted(maps.Keys(winners)) {
-		s := winners[key]
-		if !s.absent {
-			pairs = append(pairs, memkv.Pair{Key: key, Value: s.value})
-		}
-		if s.hint != "" && fetched(key, prefixes) && b.first(key) {
+	for i, s := range sources {
+		pairs[i] = memkv.Pair{Key: s.key, Value: s.value}
+		if s.hint != noHint && fetched(s.key, prefixes) && b.first(s.key) {
 			if hints++; hints <= maxHints {
-				b.log.Warn(fmt.Sprintf("Key %s (%s:%d) %s", key, s.path, s.line, s.hint))
+				b.log.Warn(fmt.Sprintf("Key %s (%s:%d) %s", s.key, documents[s.document].path, s.line, s.hint.advice()))
 			}
 		}
 	}

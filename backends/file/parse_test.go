@@ -34,28 +34,25 @@ func wantPairs(t *testing.T, name string, cases map[string]string) {
 	}
 }
 
-// These results are the original confd's.
 func TestScalars(t *testing.T) {
 	cases := map[string]string{}
+	// These results are the original confd's.
 	for typed, want := range map[string]string{
-		"1.0": "1", "1.10": "1.1", "1e3": "1000", "1.e3": "1000", "1e21": "1000000000000000000000", "1e-7": "0.0000001",
-		".5": "0.5", "+.5": "0.5", "5.": "5", "-0": "0", "-0.0": "-0", "+1": "1", "0644": "420", "0o17": "15", "0X1f": "31",
-		"-0b11": "-3", "0b-1": "-1", "08": "8", "09.5": "9.5", "1_000.5": "1000.5", "1__0": "10", ".1_0": "0.1",
-		"123456789.123456789": "123456789.12345679", "18446744073709551616": "18446744073709552000",
-		"-9223372036854775809": "-9223372036854776000", ".inf": "+Inf", "-.INF": "-Inf", ".NaN": "NaN",
-		"y": "true", "On": "true", "TRUE": "true", "N": "false", "OFF": "false", `"yes"`: "yes", "'1.10'": "1.10",
-		"!!str 1.10": "1.10", "!!str": "", `!!int "12"`: "12", "!!float 0x10": "16", `!!bool "yes"`: "true",
-		"!!binary aGk=": "hi", "!foo 1.10": "1.10", "! 1.10": "1.10", "!!timestamp 2024-07-06": "2024-07-06",
+		"yes": "true", "On": "true", "TRUE": "true", "NO": "false", "OFF": "false", `"yes"`: "yes", "'1.10'": "1.10",
+		"!!str 1.10": "1.10", "!!str": "", `!!int "12"`: "12", "!!int 0644": "420", "!!float 0x10": "16", "!!float 1e21": "1000000000000000000000",
+		`!!bool "yes"`: "true", "!!bool n": "false", "!!binary aGk=": "hi", "!foo 1.10": "1.10", "! 1.10": "1.10", "! yes": "yes", "! ~": "~",
+		"!!timestamp 2024-07-06": "2024-07-06",
 	} {
 		cases["a: "+typed] = "/a=" + want
 	}
 	for _, typed := range []string{
-		"1e999", "_1", "._5", "9223372036854775807", "0x1FFFFFFFFFFFFFFFF", "0x1p-2", ".Nan", "inf", "+inf", "1:30",
-		"190:20:30.15", "2024-7-6", "2001-12-14t21:59:43.10-05:00", "yEs", "nUll", "=", "<<", "0.0.1", "1,000",
+		"1.0", "1.10", "1e3", "1e-7", ".5", "5.", "-0", "+1", "0644", "0o17", "0X1f", "-0b11", "08", "1_000.5", ".inf", ".NaN",
+		"123456789.123456789", "9223372036854775808", "18446744073709551615", "18446744073709551616", "-9223372036854775809",
+		"y", "Y", "n", "N", "1e999", "1:30", "2024-7-6", "2001-12-14t21:59:43.10-05:00", "yEs", "nUll", "=", "<<", "0.0.1", "1,000",
 	} {
 		cases["a: "+typed] = "/a=" + typed
 	}
-	for _, typed := range []string{"", "~", "NULL", "[]", "{}", `!!null ""`, "9223372036854775808", "0xFFFFFFFFFFFFFFFF"} {
+	for _, typed := range []string{"", "~", "NULL", "[]", "{}", `!!null ""`} {
 		cases["a: "+typed] = ""
 	}
 	wantPairs(t, "v.yaml", cases)
@@ -77,9 +74,32 @@ func TestYAMLShapes(t *testing.T) {
 		"k: &k z\n*k : 1\n!!binary aGk=: 2":  "/hi=2 /k=z /z=1",
 		`"<<": {a: 1}`:                       "/<</a=1",
 		anchors + "p: {<<: *c, h: 9}":        anchored + "/p/h=9 /p/x=3",
-		anchors + "p: {h: 9, <<: *c}":        anchored + "/p/h=2 /p/x=3",
+		anchors + "p: {h: 9, <<: *c}":        anchored + "/p/h=9 /p/x=3",
+		anchors + "p: {h: ~, <<: *c}":        anchored + "/p/x=3",
+		anchors + "p: {<<: {h: 8, <<: *c}}":  anchored + "/p/h=8 /p/x=3",
 		anchors + "p: {<<: [*b, *c]}":        anchored + "/p/h=1 /p/x=3",
 		anchors + "p:\n  <<: *b\n  <<: *c\n": anchored + "/p/h=2 /p/x=3",
+	})
+}
+
+func TestValidYAML(t *testing.T) {
+	wantPairs(t, "v.yaml", map[string]string{
+		"a: 1\n\t\nb: 'x'\n \t\n\t# c\nc: 3\n": "/a=1 /b=x /c=3",
+		`a: "x\/y"`:                            "/a=x/y",
+		"a:\n-\tx\nb:\ty\n":                    "/a/0=x /b=y",
+		"a: |\n \tx\n":                         "/a=\tx\n",
+		"a: {u: http://h/?q=1}":                "/a/u=http://h/?q=1",
+		"# é\r\n%YAML 1.2\r\n---\r\na: 1":      "/a=1",
+		"%OTHER x\n---\na: '%YAML 1.2'":        "/a=%YAML 1.2",
+	})
+}
+
+// These are not valid, but the original confd reads them so.
+func TestSlipsWithOneMeaning(t *testing.T) {
+	wantPairs(t, "v.yaml", map[string]string{
+		"é: \"😀\"#c\r\nb: [x]#c\r\nc: >#c\r\n  z#z\r\n": "/b/0=x /c=z#z\n /é=😀",
+		`{a: "é\'s \\'", b: it\'s}`:                     `/a=é's \' /b=it\'s`,
+		"a: [-, x, -]":                                  "/a/0=- /a/1=x /a/2=-",
 	})
 }
 
@@ -87,7 +107,8 @@ func TestJSON(t *testing.T) {
 	long := strings.Repeat("k", 2000)
 	for _, name := range []string{"v.json", "v"} {
 		wantPairs(t, name, map[string]string{
-			`{"a":1.0,"b":1e3,"c":12345678901234567890,"d":-0,"e":1E400,"f":null,"g":1,"g":2}`: "/a=1 /b=1000 /d=0 /e=1E400 /g=2",
+			`{"a":1.0,"b":1e3,"c":12345678901234567890,"d":-0,"e":1E400,"f":null,"g":1,"g":2}`: "/a=1.0 /b=1e3 /c=12345678901234567890 /d=-0 /e=1E400 /g=2",
+			`{"a":{"x":1,"x":[2,3]},"b":{"c":1},"a":{"z":"\ud83d"},"b":null,"a/z/0":4}`:        "/a/z=\ufffd /a/z/0=4",
 			"\t{\n\t\"a\"\n\t: [true, \"yes\", \"\\/\\ud83d\\ude00\"], \"<<\": {\"b\": \"\"}}": "/<</b= /a/0=true /a/1=yes /a/2=/😀",
 			`{"` + long + `": 1}`: "/" + long + "=1", "null": "", "{a: 1, } # YAML": "/a=1",
 		})
@@ -96,7 +117,7 @@ func TestJSON(t *testing.T) {
 
 func TestTOML(t *testing.T) {
 	wantPairs(t, "v.TOML", map[string]string{
-		"a = 'yes'\nb = 1e3\nc = 0x10\nd = [true, [2]]\n[t.u]\nv = 1\n[[s]]\nh = 'x'\n[[s]]\nh = 'z'": "/a=yes /b=1000 /c=16 /d/0=true /d/1/0=2 /s/0/h=x /s/1/h=z /t/u/v=1",
+		"a = 'yes'\nb = 1e3\nc = 0x10\nd = [true, [2]]\n[t.u]\nv = 1\n[[s]]\nh = 'x'\n[[s]]\nh = 'z'": "/a=yes /b=1e3 /c=0x10 /d/0=true /d/1/0=2 /s/0/h=x /s/1/h=z /t/u/v=1",
 		"a = 2024-07-06\nb = 07:32:00\nc = 2024-07-06T07:32:00.5\nd = 2024-07-06T07:32:00-05:00":      "/a=2024-07-06 /b=07:32:00 /c=2024-07-06T07:32:00.5 /d=2024-07-06T07:32:00-05:00",
 	})
 }
@@ -140,6 +161,13 @@ func TestMalformed(t *testing.T) {
 		{"{\n\"a\": 1,\n\"pw\": \"hunter2\"\n\"z\": 1}", "v.json:4: this is not valid JSON"},
 		{"{\n\"pw\": \"hunter2\n", "v.json:2: the JSON ends too early"},
 		{"{\n// hunter2\n\"a\": 1}", "v.json:2: JSON has no comments"},
+		{"{\n// hunter2\n\"a\": 1}", "v.yaml:2: YAML and JSON have no comments"},
+		{"  a: 1\npw: hunter2\n", "v.yaml:2: the line does not fit the top level"},
+		{"a: [" + strings.Repeat("1,", maxValues) + "]", "v.yaml:1: the file passes the limit of 2.25 million"},
+		{"{a: [" + strings.Repeat("1,", maxValues/lookAheadWeight) + "]}", "v.yaml:1: the file passes the limit of 2.25 million"},
+		{`{"a": [` + strings.Repeat("null,", maxValues) + "1]}", "v.json:1: the file passes the limit of 2.25 million"},
+		{"a = '" + strings.Repeat("x", maxTOMLSize) + "'", "v.toml:1: the file is larger than the limit of 16 MiB"},
+		{"a = [" + strings.Repeat("{},", maxValues/10) + "]", "v.toml:1: the file passes the limit of 2.25 million"},
 		{"\npw = hunter2", "v.toml:2: pw is not a string"},
 	} {
 		name, _, _ := strings.Cut(c.want, ":")
@@ -163,7 +191,7 @@ func TestVerbatim(t *testing.T) {
 		}
 		var words []string
 		for _, e := range d.entries {
-			words = append(words, e.key+"="+e.value+e.hint)
+			words = append(words, e.key+"="+e.value)
 		}
 		if got := strings.Join(words, " "); got != c[2] {
 			t.Errorf("%s: got %q, want %q", c[0], got, c[2])
@@ -190,7 +218,7 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("%s has %d keys, but %d verbatim", name, len(d.entries), len(typed.entries))
 			}
 			for i, e := range typed.entries {
-				if e.key != d.entries[i].key || e.key != path.Join("/", e.key) || e.hint != "" {
+				if e.key != d.entries[i].key || e.key != path.Join("/", e.key) || e.hint != noHint {
 					t.Errorf("%s: verbatim gave %+v for %+v", name, e, d.entries[i])
 				}
 				if e.value != d.entries[i].value && !strings.Contains(text, e.value) && utf8.ValidString(text) {

@@ -50,3 +50,12 @@ func TestNamedPipeWaitsForItsWriter(t *testing.T) {
 func TestEndlessDevice(t *testing.T) {
 	wantRead(t, open(t, Config{Paths: []string{"/dev/zero"}}), "/dev/zero: the file is larger than the limit")
 }
+
+func TestEmptyPipeIsAnError(t *testing.T) {
+	r, w, err := os.Pipe()
+	must(t, err)
+	defer r.Close()
+	must(t, w.Close())
+	path := fmt.Sprint("/dev/fd/", r.Fd())
+	wantRead(t, open(t, Config{Paths: []string{path}}), path+": the file is empty")
+}

@@ -13,10 +13,6 @@ import (
 	"github.com/confd/confd/internal/dirwatch"
 )
 
-const maxFileSize = 64 << 20
-
-var errTooLarge = errors.New("the file is larger than the limit of 64 MiB")
-
 // readAll returns the content of each file, by its real path.
 func (b *backend) readAll(ctx context.Context, listing dirwatch.Listing) (map[string][]byte, error) {
 	var failure *fs.PathError

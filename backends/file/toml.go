@@ -1,22 +1,22 @@
 package file
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/confd/confd/internal/tomlfile"
 )
 
-func (d *document) readTOML(data []byte) error {
-	parse := tomlfile.Parse
-	if d.verbatim {
-		parse = tomlfile.ParseVerbatim
+func (d *document) readTOML(text []byte) error {
+	if len(text) > maxTOMLSize {
+		return d.errorf(lineAt(text, maxTOMLSize), tooMuchTOML)
 	}
-	table, err := parse(d.path, data)
+	if at := overweightTOML(text, maxValues-d.values); at >= 0 {
+		return d.errorf(lineAt(text, at), tooManyMarks)
+	}
+	table, err := tomlfile.ParseVerbatim(d.path, text)
 	if err != nil {
 		return err
 	}
@@ -30,8 +30,8 @@ func (d *document) readTOML(data []byte) error {
 }
 
 func (d *document) flattenTOML(key string, value any) error {
-	if !d.spend(key) {
-		return errors.New(tooManyKeyBytes)
+	if err := d.spend(key); err != nil {
+		return err
 	}
 	switch value := value.(type) {
 	case map[string]any:
@@ -46,7 +46,7 @@ func (d *document) flattenTOML(key string, value any) error {
 	case []any:
 		return flattenTOMLList(d, key, value)
 	}
-	d.entries = append(d.entries, entry{key: key, scalar: scalar{value: formatTOML(value)}})
+	d.entries = append(d.entries, entry{key: key, value: fmt.Sprint(value)})
 	return nil
 }
 
@@ -57,23 +57,4 @@ func flattenTOMLList[T any](d *document, key string, items []T) error {
 		}
 	}
 	return nil
-}
-
-func formatTOML(value any) string {
-	switch value := value.(type) {
-	case float64:
-		return formatFloat(value)
-	case time.Time:
-		// The library tells the kinds without a zone apart by the name of their location.
-		switch value.Location().String() {
-		case "date-local":
-			return value.Format(time.DateOnly)
-		case "time-local":
-			return value.Format("15:04:05.999999999")
-		case "datetime-local":
-			return value.Format("2006-01-02T15:04:05.999999999")
-		}
-		return value.Format(time.RFC3339Nano)
-	}
-	return fmt.Sprint(value)
 }

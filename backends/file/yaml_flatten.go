@@ -1,128 +1,84 @@
 package file
 
 import (
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/confd/confd/internal/yamlfile"
 )
 
-// flatten adds an entry for each scalar in n, which is the value of key.
-func (d *document) flatten(key string, n *yaml.Node, line int) error {
-	if !d.spend(key) {
-		return d.errorf(line, tooManyKeyBytes)
+// flatten adds an entry for each scalar in n, which is the value of key. It lets go of
+// the nodes on its way, as they are most of the memory, unless an alias may need them again.
+func (d *document) flatten(key string, n *yaml.Node, line int, shared bool) error {
+	if err := d.spend(key); err != nil {
+		return d.errorf(line, "%w", err)
 	}
-	switch n = target(n); n.Kind {
+	switch shared = shared || n.Anchor != ""; n.Kind {
 	case yaml.SequenceNode:
 		for i, item := range n.Content {
-			if err := d.flatten(join(key, strconv.Itoa(i)), item, item.Line); err != nil {
+			if err := d.flatten(join(key, strconv.Itoa(i)), yamlfile.Target(item), item.Line, shared); err != nil {
 				return err
+			}
+			if !shared {
+				n.Content[i] = nil
 			}
 		}
 	case yaml.MappingNode:
-		return d.flattenMap(key, n)
+		return d.flattenMap(key, n, shared)
 	default:
 		s, err := d.resolve(n)
 		if err != nil {
 			return d.errorf(line, "the value of %s %w", key, err)
 		}
-		if !s.absent || s.hint != "" {
-			d.entries = append(d.entries, entry{key: key, scalar: s, line: line})
+		if !s.absent {
+			d.entries = append(d.entries, entry{key: key, value: s.value, hint: s.hint, line: int32(line)})
 		}
 	}
 	return nil
 }
 
-// member is a name in a map, and its value.
-type member struct {
-	name  string
-	value *yaml.Node
-	line  int
-}
-
-func (d *document) flattenMap(key string, n *yaml.Node) error {
-	members, err := d.appendMembers(nil, n)
-	if err != nil {
-		return err
+func (d *document) flattenMap(key string, n *yaml.Node, shared bool) error {
+	members, failure := yamlfile.Members(n)
+	if failure != nil {
+		return d.yamlError(failure)
 	}
 	// A name given twice takes its last value whole.
-	last := make(map[string]int, len(members))
+	names, last := make([]string, len(members)), make(map[string]int, len(members))
 	for i, m := range members {
-		last[m.name] = i
+		if n.Style&yaml.FlowStyle != 0 && startsWithComment(m) {
+			return d.errorf(m.Line, "YAML and JSON have no comments of this kind; remove this one")
+		}
+		names[i] = m.Name.Value
+		if m.Name.Tag == "!!binary" {
+			s, err := d.resolve(m.Name)
+			if err != nil {
+				return d.errorf(m.Line, "the name %w", err)
+			}
+			names[i] = s.value
+		}
+		last[names[i]] = i
+	}
+	if !shared {
+		n.Content = nil
 	}
 	for i, m := range members {
-		if last[m.name] != i {
+		if last[names[i]] != i {
 			continue
 		}
-		if d.warning == "" {
-			d.warning = d.invisibleIn(m)
-		}
-		if err := d.flatten(join(key, m.name), m.value, m.line); err != nil {
+		d.checkName(names[i], m.Line)
+		if err := d.flatten(join(key, names[i]), m.Value, m.Line, shared || m.Merged); err != nil {
 			return err
 		}
+		members[i] = yamlfile.Member{}
 	}
 	return nil
 }
 
-// invisibleIn warns of what pasting, or joining files, leaves unseen in a name.
-func (d *document) invisibleIn(m member) string {
-	switch {
-	case strings.HasPrefix(m.name, "\u00a0"):
-		return fmt.Sprintf("Line %d of %s is indented with no-break spaces, which become part of the key; use plain spaces", m.line, d.path)
-	case strings.Trim(m.name, "\u00a0\u200b\u2060\ufeff") != m.name:
-		return fmt.Sprintf("The name on line %d of %s starts or ends with an invisible character, which becomes part of the key; retype it", m.line, d.path)
-	}
-	return ""
-}
-
-// appendMembers puts the members of a "<<" where it stands, so that, as in the
-// original confd, they override those above it.
-func (d *document) appendMembers(members []member, n *yaml.Node) ([]member, error) {
-	for pair := range slices.Chunk(n.Content, 2) {
-		name, value, line := target(pair[0]), pair[1], pair[0].Line
-		var err error
-		switch {
-		case name.Kind != yaml.ScalarNode:
-			err = d.errorf(line, "a list or map is used as a name; put text that starts with { or [ in quotes")
-		case name.Tag == "!!merge" && name.Value == "<<":
-			members, err = d.appendMerged(members, value)
-		default:
-			s := scalar{value: name.Value}
-			if name.Tag == "!!binary" {
-				if s, err = d.resolve(name); err != nil {
-					err = d.errorf(line, "the name %w", err)
-				}
-			}
-			members = append(members, member{s.value, value, line})
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return members, nil
-}
-
-func (d *document) appendMerged(members []member, n *yaml.Node) (_ []member, err error) {
-	sources := []*yaml.Node{n}
-	if n.Kind == yaml.SequenceNode {
-		sources = n.Content
-	}
-	for _, source := range slices.Backward(sources) { // earlier ones win
-		if target(source).Kind != yaml.MappingNode {
-			return nil, d.errorf(source.Line, `"<<" can merge only maps; write "<<: *name" or "<<: [*one, *two]"`)
-		}
-		if members, err = d.appendMembers(members, target(source)); err != nil {
-			return nil, err
-		}
-	}
-	return members, nil
-}
-
-func target(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
+// startsWithComment reports whether m's name is a // or /* comment run together with the line below, as YAML reads it.
+func startsWithComment(m yamlfile.Member) bool {
+	name := m.Name.Value
+	return m.Name.Style == 0 && m.Value.Line > m.Line && strings.Contains(name, " ") &&
+		(strings.HasPrefix(name, "//") || strings.HasPrefix(name, "/*"))
 }

@@ -17,8 +17,17 @@ type compatCase struct {
 	Values, Output                  *string
 }
 
-// differences are the cases in which confd departs from the original on purpose.
-var differences = map[string]string{"lsdir root is empty": "[svc]"}
+// differences are the cases in which confd departs from the original on purpose. Nil means that the run fails.
+var differences = map[string]*string{
+	"lsdir root is empty": new("[svc]"),
+	// A missing field, or an empty values file, is an error.
+	"json":            nil,
+	"dot is nil":      nil,
+	"yaml empty file": nil,
+	// Values arrive as typed.
+	"yaml scalars": new("/a=1;/b=1.50;/c=true;/d=007;/e=1e3;/f=0x1F;/g=0644;/h=1_000;/i=2024-07-06;"),
+	"yaml lists":   new("/l/0=x;/l/1=y;/m/0/host=a;/m/1/host=b;"),
+}
 
 func TestSameBytesAsTheOriginal(t *testing.T) {
 	var file struct {
@@ -37,10 +46,16 @@ func TestSameBytesAsTheOriginal(t *testing.T) {
 			c.Values = &file.DefaultValues
 		}
 		if ours, differs := differences[c.Name]; differs {
-			c.Output = &ours
+			c.Output = ours
 		}
 		t.Run(c.Name, c.run)
 	}
+	// The case "json", after the upgrade step.
+	t.Run("json with defaults", compatCase{
+		Backend: "file", Keys: []string{"/"}, Values: &file.DefaultValues,
+		Template: `{{$d := json (getv "/doc")}}{{$d.port}} {{$d.big}} {{$d.ratio}} {{$d.on}} [{{$d.none | default ""}}] {{$d.tags}} {{$d.in.k}} [{{$d.absent | default ""}}]`,
+		Output:   new("8080 12345678901 0.5 true [] [x y] v []"),
+	}.run)
 }
 
 func (c compatCase) run(t *testing.T) {

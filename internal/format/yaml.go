@@ -1,37 +1,25 @@
 package format
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
-	"github.com/confd/confd/internal/lazy"
-	"github.com/confd/confd/internal/yamlerror"
+	"github.com/confd/confd/internal/yamlfile"
 )
 
-// yaml12 is a directive that the parser refuses, though it reads the syntax.
-var yaml12 = lazy.Regexp(`(?m)^(%YAML[ \t]+1\.)2`)
-
 func checkYAML(text []byte) error {
-	text = yaml12().ReplaceAll(text, []byte("${1}1"))
 	// Nodes leave aliases unexpanded, and take any tag.
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			line, advice := yamlerror.Explain(text, err)
-			return fmt.Errorf("line %d: %s", line, advice)
+	for root, failure := range yamlfile.Documents(text) {
+		if failure != nil {
+			return failure
 		}
-		if err := checkKeys(&document); err != nil {
+		if err := checkKeys(root); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // checkKeys finds a key that a map holds twice.
@@ -39,10 +27,7 @@ func checkKeys(n *yaml.Node) error {
 	if n.Kind == yaml.MappingNode {
 		lines := map[[2]string]int{}
 		for pair := range slices.Chunk(n.Content, 2) {
-			key := pair[0]
-			if key.Kind == yaml.AliasNode {
-				key = key.Alias
-			}
+			key := yamlfile.Target(pair[0])
 			if key.Kind != yaml.ScalarNode {
 				continue
 			}

@@ -1,0 +1,130 @@
+package template
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxExactFloat is where float64 starts to skip whole numbers.
+const maxExactFloat = 1 << 53
+
+// mapNumbers replaces each json.Number in value, in place.
+func mapNumbers(value any, convert func(json.Number) any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		for name, item := range v {
+			v[name] = mapNumbers(item, convert)
+		}
+	case []any:
+		for i, item := range v {
+			v[i] = mapNumbers(item, convert)
+		}
+	case json.Number:
+		return convert(v)
+	}
+	return value
+}
+
+// plainestNumber gives n the plainest type that holds it.
+func plainestNumber(n json.Number) any {
+	if i, err := strconv.Atoi(n.String()); err == nil {
+		return i
+	}
+	if u, err := strconv.ParseUint(n.String(), 10, 64); err == nil {
+		return u
+	}
+	if f, err := n.Float64(); err == nil && strings.ContainsAny(n.String(), ".eE") {
+		return f
+	}
+	return n
+}
+
+// floatUnlessRounded makes a float of n, as the original confd does, unless n is an integer too large for that.
+func floatUnlessRounded(n json.Number) any {
+	if i, err := n.Int64(); err == nil && -maxExactFloat <= i && i <= maxExactFloat {
+		f, _ := n.Float64() // which keeps the sign of -0
+		return f
+	}
+	return plainestNumber(n)
+}
+
+// mayRound reports whether text has enough digits in a row to pass maxExactFloat.
+func mayRound(text string) bool {
+	digits := 0
+	for i := range len(text) {
+		if c := text[i]; c < '0' || c > '9' {
+			digits = 0
+		} else if digits++; digits == 16 {
+			return true
+		}
+	}
+	return false
+}
+
+// fullFloat prints as 3600000 where a float64 prints as 3.6e+06.
+type fullFloat float64
+
+func (f fullFloat) Format(s fmt.State, verb rune) {
+	if _, given := s.Precision(); verb != 'v' || given {
+		fmt.Fprintf(s, fmt.FormatString(s, verb), float64(f))
+		return
+	}
+	fmt.Fprintf(s, fmt.FormatString(s, 's'), strconv.FormatFloat(float64(f), 'f', -1, 64))
+}
+
+// inFull returns value, or a copy of it whose large floats print with no exponent. Value must have been weighed.
+func (t *Template) inFull(value any) any {
+	if t.decodes {
+		value, _ = withFullFloats(value)
+	}
+	return value
+}
+
+func withFullFloats(value any) (_ any, changed bool) {
+	switch v := value.(type) {
+	case float64:
+		if size := math.Abs(v); 1e6 <= size && size < 1e21 { // from there on, JSON itself has an exponent
+			return fullFloat(v), true
+		}
+	case json.Number: // print would take it for text, and put no space beside it
+		if n, whole := new(big.Int).SetString(v.String(), 10); whole {
+			return n, true
+		}
+	case []any:
+		return listWithFullFloats(v)
+	case [][]any:
+		return listWithFullFloats(v)
+	case map[string]any:
+		var full map[string]any
+		for name, item := range v {
+			if item, changed := withFullFloats(item); changed {
+				if full == nil {
+					full = maps.Clone(v)
+				}
+				full[name] = item
+			}
+		}
+		if full != nil {
+			return full, true
+		}
+	}
+	return value, false
+}
+
+func listWithFullFloats[T any](list []T) (_ any, changed bool) {
+	for i := range list {
+		if item, differs := withFullFloats(list[i]); differs {
+			if !changed {
+				list, changed = slices.Clone(list), true
+			}
+			list[i] = item.(T)
+		}
+	}
+	return list, changed
+}
