@@ -54,6 +54,12 @@ type Watcher interface {
 	Watch(ctx context.Context, prefixes []string, sink Sink) error
 }
 
+// Slow is a backend whose store may take long to make a value, for which Read waits.
+type Slow interface {
+	// ReadReady is Read, but does not wait: such a prefix is in Failed, and ValidFor says when to ask again.
+	ReadReady(ctx context.Context, prefixes []string) (State, error)
+}
+
 // Sink receives what a watch sees. Its methods do not block.
 type Sink interface {
 	// Replace sets the whole state. The sink works out what differs.

@@ -102,7 +102,11 @@ func (s *cycleSink) fill(ctx context.Context, backend Backend, watcher Watcher) 
 		}
 		return errors.New("the store ended the watch")
 	case backend != nil:
-		if state, err = backend.Read(ctx, s.prefixes); err != nil {
+		read := backend.Read
+		if slow, ok := backend.(Slow); ok {
+			read = slow.ReadReady
+		}
+		if state, err = read(ctx, s.prefixes); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ var (
 	// as when Vault has no such mount. A scope does without it if another layer can have them.
 	ErrOutOfRange = errors.New("outside the store")
 	// ErrUnknownGroup, in [State.Failed], says that the prefix names a group which has no members
-	// and may be a typing mistake. A scope with AllowEmpty takes it for an empty group.
+	// and may be a typing mistake, or that its keys may have been lost. A scope with AllowEmpty takes it for empty.
 	ErrUnknownGroup = errors.New("no such group")
 )
 

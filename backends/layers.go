@@ -104,9 +104,8 @@ func (m *merger) update(layers []Layer) (changed bool) {
 			continue
 		}
 		for _, c := range m.of[i].Diff(l.Keys) {
-			value, exists := winner(layers, c.Key)
-			if old, existed := m.keys.Get(c.Key); exists != existed || value != old {
-				changes = append(changes, memkv.Change{Key: c.Key, Value: value, Deleted: !exists})
+			if won := winner(layers, c.Key); won != m.keys.At(c.Key) {
+				changes = append(changes, won)
 			}
 		}
 		m.of[i] = l.Keys
@@ -115,13 +114,13 @@ func (m *merger) update(layers []Layer) (changed bool) {
 	return changed || len(changes) > 0
 }
 
-func winner(layers []Layer, key string) (string, bool) {
+func winner(layers []Layer, key string) memkv.Change {
 	for _, l := range slices.Backward(layers) {
-		if value, ok := l.Keys.Get(key); ok {
-			return value, true
+		if c := l.Keys.At(key); !c.Deleted {
+			return c
 		}
 	}
-	return "", false
+	return memkv.Change{Key: key, Deleted: true}
 }
 
 // Unreachable reports whether the layer has failed to load for want of an answer from its store.

@@ -34,7 +34,7 @@ func (s Secrecy) among(keys, marked memkv.Snapshot) memkv.Snapshot {
 func (r Reading) Secret(key string) bool {
 	for i, l := range r.Layers {
 		if _, secret := l.Secrets.Get(key); secret {
-			if _, hidden := winner(r.Layers[i+1:], key); !hidden {
+			if winner(r.Layers[i+1:], key).Deleted {
 				return true
 			}
 		}

@@ -199,8 +199,8 @@ func keepSubtrees(keys, old memkv.Snapshot, subtrees []string) memkv.Snapshot {
 		for name := range subtree(keys, key) {
 			changes = append(changes, memkv.Change{Key: name, Deleted: true})
 		}
-		for name, value := range subtree(old, key) {
-			changes = append(changes, memkv.Change{Key: name, Value: value})
+		for name := range subtree(old, key) {
+			changes = append(changes, old.At(name))
 		}
 	}
 	return keys.Apply(changes...)

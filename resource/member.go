@@ -46,7 +46,7 @@ func (m *member) checkRequired(keys memkv.Snapshot) error {
 // lacks returns the first of required_keys that matches no key, or "".
 func (s *spec) lacks(keys memkv.Snapshot) string {
 	for _, pattern := range s.requiredKeys {
-		if found, _ := keys.Glob(pattern); len(found) == 0 { // patterns were checked at load
+		if found, _ := keys.Glob(pattern); len(found) == 0 && !keys.IsMarker(pattern) { // patterns were checked at load
 			return pattern
 		}
 	}

@@ -31,6 +31,8 @@ type document struct {
 	Resources []resource `json:"resources"`
 	// Snapshots hold keys and values in turn, as bytes, since they need not be UTF-8.
 	Snapshots [][][]byte `json:"snapshots"`
+	// Markers has the keys that are folder markers, by the number of their snapshot.
+	Markers map[int][][]byte `json:"markers,omitempty"`
 }
 
 type resource struct {
@@ -92,7 +94,11 @@ func (f File) Load() (map[string]Entry, error) {
 		for j := range pairs {
 			pairs[j] = memkv.Pair{Key: string(flat[2*j]), Value: string(flat[2*j+1])}
 		}
-		snapshots[i] = memkv.New(pairs)
+		var markers []memkv.Change
+		for _, key := range doc.Markers[i] {
+			markers = append(markers, memkv.Change{Key: string(key), Marker: true})
+		}
+		snapshots[i] = memkv.New(pairs).Apply(markers...)
 	}
 	for _, r := range doc.Resources {
 		e := Entry{Scope: r.Scope, AsOf: r.AsOf, History: backends.History(r.History), Unmarked: r.Secrets == nil}
@@ -137,13 +143,16 @@ func (f File) damaged() error { return fmt.Errorf("%s is damaged; it will be rep
 
 // Save replaces the file. Resources that share a snapshot share it there too.
 func (f File) Save(entries map[string]Entry) error {
-	doc := document{Version: version, Owner: f.owner}
+	doc := document{Version: version, Owner: f.owner, Markers: map[int][][]byte{}}
 	numbers := map[memkv.Snapshot]int{}
 	number := func(s memkv.Snapshot) int {
 		if _, known := numbers[s]; !known {
 			flat := make([][]byte, 0, 2*s.Len())
 			for key, value := range s.Prefixed("") {
 				flat = append(flat, []byte(key), []byte(value))
+			}
+			for key := range s.Markers() {
+				doc.Markers[len(doc.Snapshots)] = append(doc.Markers[len(doc.Snapshots)], []byte(key))
 			}
 			numbers[s], doc.Snapshots = len(doc.Snapshots), append(doc.Snapshots, flat)
 		}
