@@ -2,7 +2,6 @@ package template
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -32,24 +31,9 @@ func jsonArray(s string) ([]any, error) {
 
 // decodeFloats gives numbers as floats, but for the integers that a float would round.
 func decodeFloats[T map[string]any | []any](s string, wrongShape fault) (T, error) {
-	v, err := decodeJSON[T](s, wrongShape)
-	if err == nil && mayRound(s) {
-		v = decodeNumbers(s, floatUnlessRounded).(T)
-	}
-	return v, err
-}
-
-func decodeJSON[T map[string]any | []any | json.RawMessage](s string, wrongShape fault) (T, error) {
-	var v T
-	err := json.Unmarshal([]byte(s), &v)
-	if err == nil {
-		return v, nil
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fault{fmt.Sprintf("the text is not valid JSON at byte %d", syntax.Offset), "correct the value"}
-	}
-	if v != nil { // the shape was right, which leaves one way to fail
-		return nil, fault{"the JSON holds a number that is out of range", "put it in quotes"}
+	value, err := decodeJSON(s, floatUnlessRounded)
+	if v, ok := value.(T); ok || value == nil {
+		return v, err
 	}
 	return nil, wrongShape
 }

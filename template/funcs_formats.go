@@ -33,21 +33,7 @@ func (t *Template) encoding(encode func(any) (string, error)) func(any) (string,
 }
 
 func fromJSON(s string) (any, error) {
-	// Unlike a Decoder, Unmarshal refuses text after the value.
-	raw, err := decodeJSON[json.RawMessage](strings.TrimPrefix(s, bom), fault{})
-	if err != nil {
-		return nil, err
-	}
-	return decodeNumbers(string(raw), plainestNumber), nil
-}
-
-// decodeNumbers decodes valid JSON, and gives its numbers the types that convert picks.
-func decodeNumbers(valid string, convert func(json.Number) any) any {
-	var value any
-	decoder := json.NewDecoder(strings.NewReader(valid))
-	decoder.UseNumber()
-	_ = decoder.Decode(&value) // any valid value fits
-	return mapNumbers(value, convert)
+	return decodeJSON(strings.TrimPrefix(s, bom), plainestNumber)
 }
 
 func toJSON(value any) (string, error) {

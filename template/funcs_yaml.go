@@ -76,12 +76,15 @@ func toYAML(value any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	value = decodeNumbers(s, func(n json.Number) any {
+	value, err = decodeJSON(s, func(n json.Number) any {
 		if number := plainestNumber(n); number != n {
 			return number
 		}
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: n.String()} // it would be quoted as text
 	})
+	if err != nil {
+		return "", err
+	}
 	out, err := yaml.Dump(value, yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithCompactSeqIndent(true), yaml.WithLineWidth(-1))
 	return strings.TrimSuffix(string(out), "\n"), err
 }

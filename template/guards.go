@@ -74,15 +74,16 @@ func rangeable(value any) (any, error) {
 	return value, nil
 }
 
-func (t *Template) printable(value any) (any, error) {
+// printable panics with its error, which text/template catches, since a second result slows every call.
+func (t *Template) printable(value any) any {
 	switch value.(type) {
-	case string:
-		return value, nil
+	case string, bool, int:
+		return value
 	case nil:
-		return nil, noValue{}
+		panic(noValue{})
 	}
 	if err := t.weigh(value); err != nil {
-		return nil, err
+		panic(err)
 	}
-	return t.inFull(value), nil
+	return t.inFull(value)
 }

@@ -14,23 +14,6 @@ import (
 // maxExactFloat is where float64 starts to skip whole numbers.
 const maxExactFloat = 1 << 53
 
-// mapNumbers replaces each json.Number in value, in place.
-func mapNumbers(value any, convert func(json.Number) any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		for name, item := range v {
-			v[name] = mapNumbers(item, convert)
-		}
-	case []any:
-		for i, item := range v {
-			v[i] = mapNumbers(item, convert)
-		}
-	case json.Number:
-		return convert(v)
-	}
-	return value
-}
-
 // plainestNumber gives n the plainest type that holds it.
 func plainestNumber(n json.Number) any {
 	if i, err := strconv.Atoi(n.String()); err == nil {
@@ -46,25 +29,16 @@ func plainestNumber(n json.Number) any {
 }
 
 // floatUnlessRounded makes a float of n, as the original confd does, unless n is an integer too large for that.
+// It returns nil for a fraction or an exponent that is out of range.
 func floatUnlessRounded(n json.Number) any {
-	if i, err := n.Int64(); err == nil && -maxExactFloat <= i && i <= maxExactFloat {
-		f, _ := n.Float64() // which keeps the sign of -0
-		return f
+	f, err := n.Float64()
+	if math.Abs(f) >= maxExactFloat && !strings.ContainsAny(n.String(), ".eE") && strings.TrimPrefix(n.String(), "-") != strconv.FormatInt(maxExactFloat, 10) {
+		return plainestNumber(n)
 	}
-	return plainestNumber(n)
-}
-
-// mayRound reports whether text has enough digits in a row to pass maxExactFloat.
-func mayRound(text string) bool {
-	digits := 0
-	for i := range len(text) {
-		if c := text[i]; c < '0' || c > '9' {
-			digits = 0
-		} else if digits++; digits == 16 {
-			return true
-		}
+	if err != nil {
+		return nil
 	}
-	return false
+	return f
 }
 
 // fullFloat prints as 3600000 where a float64 prints as 3.6e+06.

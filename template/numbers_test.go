@@ -32,12 +32,13 @@ func TestDecodedNumbersPrintExactly(t *testing.T) {
 func TestDecodedNumbersStillCompute(t *testing.T) {
 	const declare = `{{$d := json "{\"ms\":3600000,\"a\":1234567890123456789,\"b\":1234567890123456788,\"c\":123456789012345678901234,\"e\":1e21}"}}`
 	for source, want := range map[string]string{
-		`{{printf "%T %.1f %g %10v|%.2v" $d.ms $d.ms $d.ms $d.ms $d.ms}} {{$d.e}}`:  "float64 3600000.0 3.6e+06    3600000|3.6e+06 1e+21",
-		`{{eq $d.ms 3600000.0}} {{eq $d.ms 3600000}} {{lt $d.ms 4e6}}`:              "true true true",
-		`{{eq $d.a $d.b}} {{gt $d.a $d.b}} {{gt $d.a 0.0}} {{lt $d.ms $d.a}}`:       "false true true true",
-		`{{gt $d.c $d.a}} {{gt $d.c $d.ms}} {{printf "%d %d" $d.a $d.c}}`:           "true true 1234567890123456789 123456789012345678901234",
-		`{{divf $d.ms 1000}} {{mulf $d.ms 2}} {{add (int $d.ms) 1}} {{add $d.a 1}}`: "3600 7200000 3600001 1234567890123456790",
-		`{{$_ := print $d}}{{$_ := toString $d}}{{typeOf $d.ms}}`:                   "float64",
+		`{{printf "%T %.1f %g %10v|%.2v" $d.ms $d.ms $d.ms $d.ms $d.ms}} {{$d.e}}`:            "float64 3600000.0 3.6e+06    3600000|3.6e+06 1e+21",
+		`{{eq $d.ms 3600000.0}} {{eq $d.ms 3600000}} {{lt $d.ms 4e6}}`:                        "true true true",
+		`{{eq $d.a $d.b}} {{gt $d.a $d.b}} {{gt $d.a 0.0}} {{lt $d.ms $d.a}}`:                 "false true true true",
+		`{{gt $d.c $d.a}} {{gt $d.c $d.ms}} {{printf "%d %d" $d.a $d.c}}`:                     "true true 1234567890123456789 123456789012345678901234",
+		`{{divf $d.ms 1000}} {{mulf $d.ms 2}} {{add (int $d.ms) 1}} {{add $d.a 1}}`:           "3600 7200000 3600001 1234567890123456790",
+		`{{range jsonArray "[9007199254740992,-9007199254740992,1e17]"}}{{typeOf .}} {{end}}`: "float64 float64 float64 ",
+		`{{$_ := print $d}}{{$_ := toString $d}}{{typeOf $d.ms}}`:                             "float64",
 	} {
 		wantOutput(t, compile(t, declare+source), Input{}, want)
 	}
