@@ -42,7 +42,7 @@ func (d *document) spend(key string) error {
 
 // lookAheadWeight is what a comma or bracket costs in a list or map that could be
 // a name. The parser then holds every token up to the closing bracket.
-const lookAheadWeight = 12
+const lookAheadWeight = 20
 
 // overweightYAML returns the offset at which YAML text may pass limit nodes, or -1. The parser
 // has no such limit, so this counts the punctuation that can start a node, even inside quotes.
@@ -65,8 +65,12 @@ func overweightYAML(text []byte, limit int) int {
 		case '#':
 			weight += 3
 		case '{', '[':
-			if c == '{' || !endsInName(text[:at]) {
+			switch rest := text[at+1:]; {
+			case bytes.HasPrefix(rest, []byte("}")), bytes.HasPrefix(rest, []byte("]")):
+			case !endsInName(text[:at]):
 				flowWeight = lookAheadWeight
+			case c == '{':
+				flowWeight = max(flowWeight, 2) // {a, b} has a null for each name
 			}
 			weight += flowWeight
 		case ',':
