@@ -7,6 +7,8 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +17,9 @@ const (
 	hurried = 800
 	// frugal is its percentage afterwards. Go's own 100 keeps 3 MB more for 10,000 keys.
 	frugal = 50
+	// A heap of more than large bytes grows by only slack between collections, but by no less
+	// than the tight percentage. Any more, and a large values file would pass a memory cap.
+	large, slack, tight = 64 << 20, 32 << 20, 10
 	// A daemon that has allocated burst bytes gives memory back once it has been quiet for a whole tick.
 	burst, quiet = 2 << 20, 256 << 10
 	tick         = 5 * time.Second
@@ -23,8 +28,24 @@ const (
 // Hurry puts collections off, for the start.
 func Hurry() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(hurried)
+		usual.Store(hurried)
+		pace(struct{}{})
 	}
+}
+
+// usual is the percentage for a heap that is not large.
+var usual atomic.Int64
+
+// pace sets the collector's percentage, now and after each collection.
+func pace(struct{}) {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	if live := sample[0].Value.Uint64(); live > large {
+		debug.SetGCPercent(int(max(tight, 100*slack/live)))
+	} else {
+		debug.SetGCPercent(int(usual.Load()))
+	}
+	runtime.AddCleanup(new(*byte), pace, struct{}{})
 }
 
 // Settle makes the collector frugal, for as long as a daemon runs. It returns when ctx ends.
@@ -32,6 +53,7 @@ func Settle(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
+	usual.Store(frugal)
 	debug.SetGCPercent(frugal)
 	var stats runtime.MemStats
 	var atRelease, atTick uint64
