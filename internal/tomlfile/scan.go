@@ -21,6 +21,8 @@ type word struct {
 	start, end int
 	// bareValue says that it is a number, a boolean or a date.
 	bareValue bool
+	// name says that it is a key, or a part of one.
+	name bool
 	// depth is the number of brackets around it or, if greater, of dots in its key so far.
 	depth int
 }
@@ -46,9 +48,10 @@ func words(text string) iter.Seq[word] {
 			case ']', '}':
 				open, inValue, dots = open[:max(len(open)-1, 0)], false, 0
 			case '"', '\'':
-				inValue = false
+				w.name, inValue = !inValue, false
 			default:
 				if w.bareValue, inValue = inValue, false; !w.bareValue {
+					w.name = true
 					dots += strings.Count(text[w.start:w.end], ".")
 				}
 			}
@@ -70,21 +73,4 @@ func TooDeep(text string) int {
 		}
 	}
 	return -1
-}
-
-// ParseVerbatim is [Parse], but gives each number, boolean and date as the string that was typed.
-func ParseVerbatim(path string, data []byte) (*Table, error) {
-	f, _, err := parse(path, data)
-	if err != nil {
-		return nil, err
-	}
-	var quoted strings.Builder
-	done := 0
-	for w := range words(f.text) {
-		if w.bareValue {
-			quoted.WriteString(f.text[done:w.start] + `"` + f.text[w.start:w.end] + `"`)
-			done = w.end
-		}
-	}
-	return Parse(path, []byte(quoted.String()+f.text[done:]))
 }
