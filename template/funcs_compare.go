@@ -33,7 +33,10 @@ func (*Template) compareFuncs() text.FuncMap {
 
 func concrete(v reflect.Value) reflect.Value {
 	if v.Kind() == reflect.Interface {
-		return v.Elem()
+		v = v.Elem()
+	}
+	if isText(v) && v.Type() == reflect.TypeFor[typedNumber]() {
+		return reflect.ValueOf(typedNumber(v.String()).value())
 	}
 	return v
 }

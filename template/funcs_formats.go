@@ -2,6 +2,7 @@ package template
 
 import (
 	"encoding/json"
+	"math"
 	"reflect"
 	"strings"
 	text "text/template"
@@ -33,7 +34,7 @@ func (t *Template) encoding(encode func(any) (string, error)) func(any) (string,
 }
 
 func fromJSON(s string) (any, error) {
-	return decodeJSON(strings.TrimPrefix(s, bom), plainestNumber)
+	return decodeJSON(strings.TrimPrefix(s, bom), jsonNumberAsTyped)
 }
 
 func toJSON(value any) (string, error) {
@@ -48,9 +49,44 @@ func toTOML(value any) (string, error) {
 	if reflect.ValueOf(value).Kind() != reflect.Map {
 		return "", fault{"a TOML document is a map, and this value is not", "give it a name with dict"}
 	}
-	data, err := toml.Marshal(value)
+	data, err := toml.Marshal(withTOMLNumbers(clone(value)))
 	if err != nil {
 		return "", fault{"the value holds something that TOML cannot, such as a null in a list", "remove that with compact"}
 	}
 	return string(data), nil
+}
+
+// tomlLiteral is written as it is.
+type tomlLiteral string
+
+func (l tomlLiteral) MarshalTOML() ([]byte, error) { return []byte(l), nil }
+
+// withTOMLNumbers changes value so that the encoder writes its numbers as toJson does, and not 80 as 80.0.
+func withTOMLNumbers(value any) any {
+	switch v := value.(type) {
+	case float64:
+		if v == math.Trunc(v) && math.Abs(v) <= maxExactFloat {
+			return int64(v)
+		}
+	case json.Number:
+		return tomlLiteral(v)
+	case typedNumber:
+		if v.isJSON() {
+			return tomlLiteral(v)
+		}
+		return v.value()
+	case []any:
+		for i, item := range v {
+			v[i] = withTOMLNumbers(item)
+		}
+	case [][]any:
+		for _, list := range v {
+			withTOMLNumbers(list)
+		}
+	case map[string]any:
+		for name, item := range v {
+			v[name] = withTOMLNumbers(item)
+		}
+	}
+	return value
 }

@@ -62,6 +62,9 @@ func (t *Template) printf(format string, args ...any) (string, error) {
 
 // suited returns arg in a type that verb prints exactly, since a decoded number's type depends on its size.
 func (t *Template) suited(arg any, verb byte) any {
+	if strings.IndexByte("vsq", verb) < 0 {
+		arg = untyped(arg)
+	}
 	switch arg.(type) {
 	case int, uint64, json.Number:
 		n, whole := new(big.Int).SetString(fmt.Sprint(arg), 10)

@@ -48,6 +48,8 @@ func decodeYAML(n *yaml.Node) (value any, failure *yamlfile.Error) {
 		return n.Value, nil
 	case n.Decode(&value) != nil:
 		return nil, &yamlfile.Error{Line: n.Line, Advice: "a value does not fit its tag; correct it, or remove the tag"}
+	case n.Style == 0:
+		return asTyped(n.Value, value), nil
 	}
 	return value, nil
 }
@@ -77,10 +79,7 @@ func toYAML(value any) (string, error) {
 		return "", err
 	}
 	value, err = decodeJSON(s, func(n json.Number) any {
-		if number := plainestNumber(n); number != n {
-			return number
-		}
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: n.String()} // it would be quoted as text
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: n.String()} // which keeps its text, without quotes
 	})
 	if err != nil {
 		return "", err

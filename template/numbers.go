@@ -70,6 +70,8 @@ func withFullFloats(value any) (_ any, changed bool) {
 		if n, whole := new(big.Int).SetString(v.String(), 10); whole {
 			return n, true
 		}
+	case typedNumber: // likewise
+		return struct{ typedNumber }{v}, true
 	case []any:
 		return listWithFullFloats(v)
 	case [][]any:

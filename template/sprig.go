@@ -57,6 +57,9 @@ func (t *Template) sprigFunc(name string) any {
 	}
 	// Most have no error to return, but text/template makes one of a panic.
 	return reflect.MakeFunc(f.Type(), func(args []reflect.Value) []reflect.Value {
+		if computes(name) {
+			untype(args)
+		}
 		if err := t.admit(name, args); err != nil {
 			panic(err)
 		}

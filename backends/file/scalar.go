@@ -36,7 +36,10 @@ func (h hint) advice() string {
 	return `is in curly quotes, which become part of the value; use straight ones (")`
 }
 
-var curly = lazy.Regexp(`^[“‘„].*[”’“]$`)
+var (
+	curly   = lazy.Regexp(`^[“‘„].*[”’“]$`)
+	decimal = lazy.Regexp(`^-?[1-9]\d*$`)
+)
 
 // resolve reads a scalar node. Its text stays as typed, but for a null, a boolean of YAML 1.1, and a tagged value.
 func (d *document) resolve(n *yaml.Node) (scalar, error) {
@@ -88,8 +91,10 @@ func resolveTagged(n *yaml.Node) (scalar, error) {
 		valid = s.value != ""
 	case "!!int":
 		var number any
-		valid = n.Decode(&number) == nil
-		s.value = fmt.Sprint(number)
+		if !decimal().MatchString(n.Value) { // which may be too large to decode
+			valid = n.Decode(&number) == nil
+			s.value = fmt.Sprint(number)
+		}
 	case "!!float":
 		var number float64
 		valid = n.Decode(&number) == nil
