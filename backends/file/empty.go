@@ -25,14 +25,16 @@ func (b *backend) refuseEmpty(documents []*document) error {
 			filled = append(filled, root)
 		}
 	}
-	for _, d := range documents {
+	// Hidden files come last, or the error would blame .gitkeep for the file beside it.
+	shown := slices.DeleteFunc(slices.Clone(documents), isHidden)
+	for _, d := range append(shown, documents...) {
 		switch old := known[d.path]; {
 		case !d.empty, d.path == os.DevNull:
 			continue
 		case slices.Contains(b.tree.Paths, d.path), old != nil && len(old.entries) > 0:
 		case slices.ContainsFunc(filled, func(root string) bool { return within(d.path, root) }):
 			continue
-		case anyContent && (old != nil && old.empty || strings.HasPrefix(filepath.Base(d.path), ".")):
+		case anyContent && (old != nil && old.empty || isHidden(d)):
 			continue // a known placeholder, or one such as .gitkeep, does not keep "{}" from meaning no keys
 		}
 		nothing := "{}"
@@ -43,6 +45,8 @@ func (b *backend) refuseEmpty(documents []*document) error {
 	}
 	return nil
 }
+
+func isHidden(d *document) bool { return strings.HasPrefix(filepath.Base(d.path), ".") }
 
 func within(path, root string) bool {
 	rest, err := filepath.Rel(root, path)

@@ -28,6 +28,7 @@ func TestPlaceholders(t *testing.T) {
 	wantRead(t, open(t, Config{Paths: []string{"base.yaml", "d"}}), "[{/b 1}]")
 	write(t, "d/sub/later.yaml", "")
 	wantRead(t, open(t, Config{Paths: []string{"base.yaml", "d"}}), "d/sub/later.yaml: the file is empty")
+	wantRead(t, open(t, Config{Paths: []string{"d"}}), "d/sub/later.yaml: the file is empty")
 
 	write(t, "d/v.yaml", "a: 1")
 	b := open(t, Config{Paths: []string{"./d/"}})

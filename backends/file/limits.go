@@ -67,7 +67,8 @@ func overweightYAML(text []byte, limit int) int {
 		case '{', '[':
 			switch rest := text[at+1:]; {
 			case bytes.HasPrefix(rest, []byte("}")), bytes.HasPrefix(rest, []byte("]")):
-			case !endsInName(text[:at]):
+			case flowWeight == lookAheadWeight:
+			case !endsInName(text[:at]) && !closesSoon(text[at:]):
 				flowWeight = lookAheadWeight
 			case c == '{':
 				flowWeight = max(flowWeight, 2) // {a, b} has a null for each name
@@ -81,6 +82,35 @@ func overweightYAML(text []byte, limit int) int {
 		}
 	}
 	return -1
+}
+
+// closesSoon reports whether the bracket that starts text plainly closes so soon that the parser holds little.
+func closesSoon(text []byte) bool {
+	const soon = 512
+	depth, quote := 0, byte(0)
+	for at, c := range text[:min(len(text), soon)] {
+		switch {
+		case c == '\\':
+			return false
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'':
+			if quote = c; strings.IndexByte(" ,:[{", text[at-1]) < 0 {
+				return false // it may be part of a word
+			}
+		case c == '#' || c == '!': // a comment or a tag may hold brackets
+			return false
+		case c == '[' || c == '{':
+			depth++
+		case c == ']' || c == '}':
+			if depth--; depth == 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // endsInName reports whether text ends in "name: ".

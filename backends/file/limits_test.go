@@ -39,6 +39,25 @@ func TestMemoryIsInProportion(t *testing.T) {
 	}
 }
 
+func TestOnlyLongBracketsWeighMore(t *testing.T) {
+	const items = 1000
+	rest := strings.Repeat(", 1", items)
+	for text, light := range map[string]bool{
+		strings.Repeat("- {a: 1}\n", items):        true,
+		strings.Repeat(`- ["]", '[']`+"\n", items): true,
+		`a: ["[::1]"` + rest + "]":                 true,
+		"- [1" + rest + "]":                        false,
+		`- ["]"` + rest + "]":                      false,
+		`- ["\"]"` + rest + "]":                    false,
+		"- [it's, ']'" + rest + "]":                false,
+		"- [1 # ]\n" + rest + "]":                  false,
+	} {
+		if got := overweightYAML([]byte(text), 10*items) < 0; got != light {
+			t.Errorf("%.20q: light is %t, want %t", text, got, light)
+		}
+	}
+}
+
 func countNodes(n *yaml.Node) int {
 	count := 1
 	for _, child := range n.Content {

@@ -39,7 +39,8 @@ func TestScalars(t *testing.T) {
 	// These results are the original confd's.
 	for typed, want := range map[string]string{
 		"yes": "true", "On": "true", "TRUE": "true", "NO": "false", "OFF": "false", `"yes"`: "yes", "'1.10'": "1.10",
-		"!!str 1.10": "1.10", "!!str": "", `!!int "12"`: "12", "!!int 0644": "420", "!!float 0x10": "16", "!!float 1e21": "1000000000000000000000",
+		"!!str 1.10": "1.10", "!!str": "", `!!int "12"`: "12", "!!int 0644": "420", "!!int 123456789012345678901234": "123456789012345678901234",
+		"!!float 0x10": "16", "!!float 1e21": "1000000000000000000000",
 		`!!bool "yes"`: "true", "!!bool n": "false", "!!binary aGk=": "hi", "!foo 1.10": "1.10", "! 1.10": "1.10", "! yes": "yes", "! ~": "~",
 		"!!timestamp 2024-07-06": "2024-07-06",
 	} {
