@@ -39,11 +39,7 @@ func soakRedis(t *testing.T) *soakStore {
 		r.Kill()
 		r.Start()
 	}
-	wipe := func() {
-		r.Do("FLUSHALL")
-		restart()
-	}
-	return &soakStore{"redis", r.Addr, testserver.NewProxy(t, r.Addr), r.PutAll, r.Delete, restart, wipe, map[string]string{}}
+	return &soakStore{"redis", r.Addr, testserver.NewProxy(t, r.Addr), r.PutAll, r.Delete, restart, r.Wipe, map[string]string{}}
 }
 
 // soakFolders are the folders under /soak. Each holds up to soakKeys keys, so the data stays the same size.
