@@ -4,8 +4,10 @@ package redact
 import (
 	"encoding/base64"
 	"encoding/json"
+	"html"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -26,13 +28,20 @@ type Set struct {
 
 // Add adds a value in the forms in which a template may print it, and a parser quote it.
 func (s *Set) Add(value string) {
+	raw := value
 	if value = strings.TrimSpace(value); value == "" {
 		return
 	}
-	quoted, _ := json.Marshal(value) // a string cannot fail
-	for _, form := range []string{value, string(quoted[1 : len(quoted)-1]), url.QueryEscape(value), base64.StdEncoding.EncodeToString([]byte(value))} {
+	inJSON, _ := json.Marshal(value) // a string cannot fail
+	quoted, inQuery := strconv.Quote(value), url.QueryEscape(value)
+	for _, form := range []string{
+		value, string(inJSON[1 : len(inJSON)-1]), quoted[1 : len(quoted)-1], strings.ReplaceAll(value, "'", "''"),
+		html.EscapeString(value), inQuery, strings.ReplaceAll(inQuery, "+", "%20"),
+	} {
 		s.add(form)
 	}
+	s.add(base64.StdEncoding.EncodeToString([]byte(raw)))
+	s.addBase64(value)
 	if s.addFields(value, true) {
 		return
 	}
@@ -40,6 +49,18 @@ func (s *Set) Add(value string) {
 	for word := range strings.FieldsFuncSeq(value, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`;"'{}#`, r) }) {
 		if len(word) >= stemLength {
 			s.add(word)
+		}
+	}
+}
+
+// addBase64 also finds value inside an encoded text, such as USER:PASSWORD. It may start at any of
+// three places in a group of bytes there, and the letters at its ends depend on its neighbours.
+func (s *Set) addBase64(value string) {
+	s.add(base64.StdEncoding.EncodeToString([]byte(value)))
+	for shift := range 3 {
+		text := base64.StdEncoding.EncodeToString(append(make([]byte, shift), value...))
+		if from, to := (shift*8+5)/6, (shift+len(value))*8/6; to-from >= stemLength {
+			s.add(text[from:to])
 		}
 	}
 }
