@@ -113,16 +113,34 @@ func TestAFileThatConfdMayWriteButNotReplace(t *testing.T) {
 		t.Skip("only root can run confd as another user")
 	}
 	for name, setUp := range map[string]string{
-		"a closed folder": "chown 65534 out/a",
-		"a sticky folder": "chmod 1777 out; chmod 666 out/a",
+		"a closed folder":  "chown 65534 out/a",
+		"a sticky folder":  "chmod 1777 out; chmod 666 out/a",
+		"a read-only mode": "chown 65534 out/a; chmod 400 out/a",
+		"another's file":   "chmod 777 out; chown 1234:65534 out/a; chmod 660 out/a",
+		"another group":    "chmod 777 out; chown 65534:4321 out/a; chmod 640 out/a",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := inPlaceSite(t)
 			script := `chmod 755 ..; chmod 777 . state; ` + setUp + `; set -- setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
-				before=$(stat -c %i:%u:%a out/a); ` + replacedInPlace + `; test $before = $(stat -c %i:%u:%a out/a)`
+				before=$(stat -c %i:%u:%g:%a out/a); ` + replacedInPlace + `; test $before = $(stat -c %i:%u:%g:%a out/a)`
 			p := testserver.StartCmd(t, under(s.command(fileStore("-onetime")...), "sh", "-ec", script, "sh"))
 			must(t, equal("the script's exit status", p.Wait(), 0))
 			s.wantReplacedInPlace()
 		})
 	}
+}
+
+func TestAModeThatCannotBeSetInPlaceReloadsOnce(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("only root can run confd as another user")
+	}
+	s := oneResource(t, "mode = '0644'\nreload_cmd = 'echo reload >>log'")
+	s.write("out/a", "old")
+	script := `chmod 755 ..; chmod 777 .; chmod 666 out/a; export TMPDIR=$PWD
+		set -- setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; "$@"; "$@"`
+	p := testserver.StartCmd(t, under(s.command(fileStore("-onetime")...), "sh", "-ec", script, "sh"))
+	must(t, equal("the script's exit status", p.Wait(), 0))
+	s.want("out/a", "one")
+	s.want("log", "reload\n")
 }

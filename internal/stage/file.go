@@ -20,7 +20,7 @@ type File struct {
 	Dest string
 	// Path is where the content is while it is not installed.
 	Path string
-	// Attrs are those that the file really has.
+	// Attrs are those that dest will really have.
 	Attrs Attrs
 
 	id   string
@@ -36,7 +36,7 @@ type File struct {
 	removal bool
 	// stamped says that it is a render, and no copy of what someone else may have written.
 	stamped bool
-	// inPlace says that dest cannot be renamed over.
+	// inPlace says that dest cannot be renamed over, or would lose its owner by that.
 	inPlace   bool
 	installed bool
 	// reversible is set by a Batch, along with whether there was a file to go back to.
@@ -136,7 +136,9 @@ func (f *File) fill(w *os.File, content []byte, want Attrs) error {
 		stamp(w) // while its mode still lets confd's user do that
 	}
 	if err := chown(w, want); err != nil && !f.inPlace {
-		f.warn(ownerError(f.Dest, want, err))
+		if f.inPlace = disowns(f.Dest, want); !f.inPlace {
+			f.warn(ownerError(f.Dest, want, err))
+		}
 	}
 	if err := copyXattrs(f.Dest, w, want.Mode); err != nil {
 		f.warn(fmt.Errorf("cannot carry over the extended attributes of %s: %w", f.Dest, err))
@@ -148,7 +150,23 @@ func (f *File) fill(w *os.File, content []byte, want Attrs) error {
 	if err == nil {
 		f.Attrs = attrsOf(info)
 	}
+	if f.inPlace {
+		f.foreseeAttrs()
+	}
 	return err
+}
+
+// foreseeAttrs puts in Attrs those of dest's that writing in place will leave, or it would never be in sync.
+func (f *File) foreseeAttrs() {
+	info, err := os.Lstat(f.Dest)
+	if err != nil || !foreign(attrsOf(info)) {
+		return
+	}
+	if had := attrsOf(info); had.UID != os.Geteuid() && f.Attrs.UID == os.Geteuid() {
+		f.Attrs = had
+	} else if f.Attrs.GID != f.want.GID {
+		f.Attrs.GID = had.GID
+	}
 }
 
 func ownerError(dest string, want Attrs, err error) error {

@@ -40,7 +40,7 @@ func overwrite(src, dest string, attrs *Attrs, warn func(error)) error {
 	if err != nil {
 		return err
 	}
-	w, err := os.OpenFile(dest, os.O_WRONLY|noFollow, 0)
+	w, err := openToWrite(dest)
 	if err != nil {
 		return err
 	}
@@ -74,12 +74,45 @@ func overwrite(src, dest string, attrs *Attrs, warn func(error)) error {
 		return err
 	}
 	if attrs != nil { // an old version may not be confd's
-		stamp(w)
+		withWriteBit(w, func() { stamp(w) })
 	}
 	if err := w.Sync(); err != nil {
 		return err
 	}
 	return remove(src)
+}
+
+// openToWrite also opens a file of confd's user whose mode is read-only.
+func openToWrite(path string) (w *os.File, err error) {
+	open := func() { w, err = os.OpenFile(path, os.O_WRONLY|noFollow, 0) }
+	if open(); errors.Is(err, fs.ErrPermission) {
+		if r, _, rerr := openRegular(path); rerr == nil {
+			defer r.Close()
+			withWriteBit(r, open)
+		}
+	}
+	return w, err
+}
+
+// withWriteBit lets f's owner write it for as long as do takes.
+func withWriteBit(f *os.File, do func()) {
+	if info, err := f.Stat(); err == nil && info.Mode()&0o200 == 0 && f.Chmod(info.Mode()|0o200) == nil {
+		defer f.Chmod(info.Mode()) //nolint:errcheck // it has just worked
+	}
+	do()
+}
+
+// disowns reports whether a rename would take from dest an owner or group that writing in place keeps.
+func disowns(dest string, want Attrs) bool {
+	info, err := os.Lstat(dest)
+	if err != nil {
+		return false
+	}
+	had := attrsOf(info)
+	if had.UID == os.Geteuid() {
+		had.Mode = want.Mode // its owner can set that in place
+	}
+	return had == want && foreign(had) && writable(dest)
 }
 
 // clone gives the present dest a second name. A hard link costs no space and keeps every
@@ -99,11 +132,11 @@ func (f *File) clone(name string) error {
 
 // pinned reports whether a sticky folder keeps confd's user from removing any name of the file.
 func pinned(path string) bool {
-	foreign := func(path string, mode fs.FileMode) bool {
+	others := func(path string, mode fs.FileMode) bool {
 		info, err := os.Stat(path)
 		return err == nil && attrsOf(info).UID != os.Geteuid() && info.Mode()&mode == mode
 	}
-	return os.Geteuid() > 0 && foreign(filepath.Dir(path), fs.ModeSticky) && foreign(path, 0)
+	return os.Geteuid() > 0 && others(filepath.Dir(path), fs.ModeSticky) && others(path, 0)
 }
 
 // copy copies src, a version of dest, to name, which appears whole or not at all.
@@ -127,6 +160,8 @@ func (f *File) copy(src, name string) error {
 func putBack(dest, backup string, existed bool, warn func(error)) (err error) {
 	if !existed {
 		err = remove(dest)
+	} else if copiedFromForeign(backup, dest) {
+		err = overwrite(backup, dest, nil, warn)
 	} else if err = os.Rename(backup, dest); err == nil {
 		err = remove(backup) // a rename between two links to one file leaves both
 	} else if cannotRename(err) {
@@ -136,6 +171,16 @@ func putBack(dest, backup string, existed bool, warn func(error)) (err error) {
 		return fmt.Errorf("cannot restore %s: %w", dest, err)
 	}
 	return nil
+}
+
+// copiedFromForeign reports whether backup is a copy that could not be given the owner and group of dest.
+func copiedFromForeign(backup, dest string) bool {
+	b, err := os.Lstat(backup)
+	if err != nil || !b.Mode().IsRegular() || foreign(attrsOf(b)) {
+		return false
+	}
+	d, err := os.Lstat(dest)
+	return err == nil && foreign(attrsOf(d)) && writable(dest)
 }
 
 func readFile(path string) ([]byte, Attrs, error) {

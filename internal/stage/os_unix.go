@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -33,10 +34,20 @@ func chown(f *os.File, want Attrs) error {
 	return err
 }
 
-// writable reports whether path is a regular file that confd's user may write.
+// foreign reports whether only root can give a file that owner and group.
+func foreign(a Attrs) bool {
+	groups, _ := os.Getgroups() // without them, only the main group counts
+	return os.Geteuid() > 0 && (a.UID != os.Geteuid() || a.GID != os.Getegid() && !slices.Contains(groups, a.GID))
+}
+
+// writable reports whether path is a regular file that confd's user may write, if need be after a chmod.
 func writable(path string) bool {
 	info, err := os.Lstat(path)
-	return err == nil && info.Mode().IsRegular() && unix.Access(path, unix.W_OK) == nil
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	err = unix.Access(path, unix.W_OK)
+	return err == nil || errors.Is(err, unix.EACCES) && attrsOf(info).UID == os.Geteuid()
 }
 
 // hold marks path as in use until the result is closed or the process dies. It is

@@ -13,6 +13,8 @@ func owner(fs.FileInfo) (uid, gid int) { return os.Geteuid(), os.Getegid() }
 
 func chown(*os.File, Attrs) error { return nil }
 
+func foreign(Attrs) bool { return false }
+
 func writable(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o200 != 0
