@@ -38,6 +38,8 @@ func unknownBackend(name string) error {
 	switch name {
 	case "etcdv2":
 		return errors.New("etcd's v2 API is retired and not supported; move the keys to the v3 API and use -backend etcd")
+	case "acm":
+		return errors.New("acm is a backend of abtreece/confd that this confd does not have; put a plugin confd-backend-acm in -plugin-dir or on PATH")
 	case "rancher":
 		return errors.New("the metadata service of Rancher 1.x is retired and not supported; choose another -backend")
 	}

@@ -40,6 +40,8 @@ var commandLines = map[string]string{
 	"-prefix -noop":                         "-prefix needs a value, but a flag follows it",
 	"-prefix -- nginx":                      "-prefix needs a value",
 	"etcd --check-config":                   "-check-config is a flag of abtreece/confd that this confd does not have; run confd validate",
+	"-onetime -- -noop":                     "-noop follows --",
+	"file env":                              "write -backend file,env for layers",
 	"help dif":                              "did you mean confd diff?",
 	"version now":                           "a word too many",
 }

@@ -51,6 +51,9 @@ func (l *loader) split(args []string) (flags []given, stray int, err error) {
 	for i := 0; i < len(args); i++ {
 		if args[i] == "--" {
 			if i+1 < len(args) {
+				if s, ok := l.byArg(args[i+1]); ok {
+					return nil, 0, usagef("-%s follows --, where a program to run belongs; move it before --", s.flag)
+				}
 				l.Program = args[i+1:]
 			}
 			return flags, len(args), nil
@@ -154,6 +157,9 @@ func (l *loader) afterPrivate(args []string, i int) bool {
 
 // strayWord refuses args[i]. To go on without it, and the flags after it, could write files for someone who meant only to look.
 func (l *loader) strayWord(args []string, i int) error {
+	if namesBackend(args[i]) && !l.afterPrivate(args, i) {
+		return usagef("two words name a backend; remove one, or write -backend %s,%s for layers", l.backendWord, args[i])
+	}
 	subject := fmt.Sprintf("argument %d", i+1)
 	if args[i] == "" || regexp.MustCompile(wordShaped).MatchString(args[i]) && !l.afterPrivate(args, i) {
 		subject += fmt.Sprintf(" (%q)", args[i])

@@ -160,6 +160,7 @@ func (l *loader) load(args, environ []string) error {
 	if l.Command != "" {
 		l.CacheDir = "" // stale keys must not pass for the store's, as in a diff that finds no change
 	}
+	l.warnOfIdle()
 	l.Watch = l.Watch && !l.Onetime
 	l.settleInterval()
 	l.warnOfFork()

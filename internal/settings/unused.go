@@ -37,3 +37,19 @@ func (l *loader) warnOfUnused() {
 		}
 	}
 }
+
+// warnOfIdle names each flag that another setting leaves with nothing to do. The commands are
+// spared, so that they can be given the daemon's own line.
+func (l *loader) warnOfIdle() {
+	if l.Command != "" {
+		return
+	}
+	for _, flag := range []string{"watch", "interval", "debounce", "max-wait", "metrics-addr"} {
+		if l.Onetime && l.from[flag] == fromFlag && (flag != "watch" || l.Watch) {
+			l.warnf("Ignoring -%s, which is for a daemon; remove it or -onetime", flag)
+		}
+	}
+	if l.CacheSecrets && l.from["cache-secrets"] == fromFlag && l.CacheDir == "" {
+		l.warnf("Ignoring -cache-secrets, since there is no cache; add -cache-dir")
+	}
+}
