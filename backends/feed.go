@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/confd/confd/internal/period"
 )
 
 // straggler is how long Synced waits for the other stores after the first has answered.
@@ -159,7 +157,7 @@ func (f *Feed) Failed() <-chan struct{} { return f.failed }
 // interval, and sooner after a failure. With watch, it also follows changes in
 // between, if the backend is a [Watcher]. An interval of zero or less means 10 minutes.
 func (f *Feed) Run(ctx context.Context, watch bool, interval time.Duration) {
-	interval = period.OrDefault(interval)
+	interval = IntervalOrDefault(interval)
 	var loops sync.WaitGroup
 	f.mu.Lock()
 	f.launch = func(st *store) {

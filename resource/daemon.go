@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/internal/period"
 )
 
 // pollTurn is how long a polling pass waits for one group before it starts the next.
@@ -53,7 +52,7 @@ func (r *Runner) Run(ctx context.Context) {
 		if len(d.groups) > 0 {
 			idle = nil
 		} else if idle == nil {
-			idle = time.After(period.OrDefault(d.env.Interval))
+			idle = time.After(backends.IntervalOrDefault(d.env.Interval))
 		}
 		select {
 		case <-ctx.Done():

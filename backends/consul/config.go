@@ -16,9 +16,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/confd/confd/backends/internal/credential"
-	"github.com/confd/confd/backends/internal/nodelist"
-	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // node is the address of one agent. The scheme "unix" has only a path.
@@ -60,13 +58,13 @@ func (b *backend) configure(c Config) error {
 }
 
 func (b *backend) configureLogin(c Config) error {
-	b.token = credential.Source{Text: c.Token, File: c.TokenFile, Flag: "-auth-token-file"}
+	b.token = connect.Credential{Text: c.Token, File: c.TokenFile, Flag: "-auth-token-file"}
 	if !b.token.Given() {
-		b.token = credential.Source{
+		b.token = connect.Credential{
 			Text: os.Getenv(api.HTTPTokenEnvName), File: os.Getenv(api.HTTPTokenFileEnvName), Flag: api.HTTPTokenFileEnvName,
 		}
 	}
-	b.username, b.password = c.Username, credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}
+	b.username, b.password = c.Username, connect.Credential{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}
 	if b.username == "" {
 		if b.password.Given() {
 			b.log.Warn("The password is ignored without -username; if it is an ACL token, give it to -auth-token")
@@ -91,7 +89,7 @@ func (b *backend) readToken() (string, error) {
 
 // configureTLS reports whether every node is to use TLS.
 func (b *backend) configureTLS(c Config) (bool, error) {
-	https, err := nodelist.HTTPS(c.Scheme)
+	https, err := connect.HTTPS(c.Scheme)
 	if err != nil {
 		return false, err
 	}
@@ -103,7 +101,7 @@ func (b *backend) configureTLS(c Config) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	b.files = tlsfiles.Files{
+	b.files = connect.TLSFiles{
 		CA:       cmp.Or(c.CAFile, os.Getenv(api.HTTPCAFile)),
 		Cert:     cmp.Or(c.CertFile, os.Getenv(api.HTTPClientCert)),
 		Key:      cmp.Or(c.KeyFile, os.Getenv(api.HTTPClientKey)),
@@ -146,9 +144,9 @@ func boolVariable(name string, unset bool) (bool, error) {
 }
 
 func (b *backend) configureNodes(given []string, wantTLS bool) error {
-	source, texts := "-node", nodelist.Split(given...)
+	source, texts := "-node", connect.Split(given...)
 	if len(texts) == 0 {
-		source, texts = api.HTTPAddrEnvName, nodelist.Split(os.Getenv(api.HTTPAddrEnvName))
+		source, texts = api.HTTPAddrEnvName, connect.Split(os.Getenv(api.HTTPAddrEnvName))
 	}
 	if len(texts) == 0 {
 		texts = []string{"127.0.0.1"}

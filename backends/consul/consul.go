@@ -9,8 +9,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/credential"
-	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/memkv"
 )
 
@@ -38,8 +37,8 @@ type backend struct {
 	nodes              []node
 	datacenter         string
 	username           string
-	token, password    credential.Source
-	files              tlsfiles.Files
+	token, password    connect.Credential
+	files              connect.TLSFiles
 	caPath, serverName string
 	log                *slog.Logger
 	warned             sync.Map // of prefixes

@@ -14,8 +14,7 @@ import (
 	"github.com/hashicorp/consul/api"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/tlsfiles"
-	"github.com/confd/confd/backends/internal/unreached"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 var (
@@ -79,13 +78,13 @@ func (s *session) explainStatus(status api.StatusError) error {
 }
 
 func explainNetwork(err error) error {
-	if cause := tlsfiles.Explain(err); cause != nil {
+	if cause := connect.ExplainTLS(err); cause != nil {
 		return cause
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
 		return errors.New("the server does not speak TLS; check -node, -scheme and CONSUL_HTTP_SSL")
 	}
-	if cause := unreached.Explain("Consul", err); cause != nil {
+	if cause := connect.Unreached("Consul", err); cause != nil {
 		return cause
 	}
 	op, network := errors.AsType[*net.OpError](err)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/confd/confd/backends/internal/hedge"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 const (
@@ -48,7 +48,7 @@ func (b *backend) connect(ctx context.Context, prefix string) (*session, error) 
 
 // connectBy returns a session with the first agent that answers ask, if only with a denial.
 func (b *backend) connectBy(ctx context.Context, ask func(ctx context.Context, s *session, token string) error) (*session, error) {
-	return hedge.First(ctx, b.nodes, func(ctx context.Context, n node) (*session, error) {
+	return connect.First(ctx, b.nodes, func(ctx context.Context, n node) (*session, error) {
 		s := &session{backend: b, node: n}
 		token, err := b.readToken()
 		if err == nil {

@@ -11,8 +11,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/credential"
-	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // Config says where etcd is and how to log in.
@@ -51,9 +50,9 @@ type timings struct {
 type backend struct {
 	timings
 	nodes    []node
-	files    tlsfiles.Files
+	files    connect.TLSFiles
 	username string
-	password credential.Source
+	password connect.Credential
 	log      *slog.Logger
 
 	// preferred is the index of the node to try first.
@@ -73,11 +72,11 @@ func New(c Config) (backends.Backend, error) {
 			window: 4 * time.Second, redial: 200 * time.Millisecond, silence: 5 * time.Second,
 			headStart: 500 * time.Millisecond, probe: 4 * time.Second,
 		},
-		files: tlsfiles.Files{CA: c.CAFile, Cert: c.CertFile, Key: c.KeyFile, Insecure: c.Insecure},
+		files: connect.TLSFiles{CA: c.CAFile, Cert: c.CertFile, Key: c.KeyFile, Insecure: c.Insecure},
 		log:   c.Log,
 	}
 	if c.hasLogin() {
-		b.username, b.password = c.Username, credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}
+		b.username, b.password = c.Username, connect.Credential{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}
 	}
 	_, err := b.files.Config()
 	if err != nil {

@@ -14,8 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/tlsfiles"
-	"github.com/confd/confd/backends/internal/unreached"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 var (
@@ -95,13 +94,13 @@ func isForeign(st *status.Status) bool {
 
 // explainNetwork explains a failure to connect, or to get a first answer.
 func (b *backend) explainNetwork(n node, err error) error {
-	if cause := tlsfiles.Explain(err); cause != nil {
+	if cause := connect.ExplainTLS(err); cause != nil {
 		return lasting{cause}
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return lasting{errors.New("the server does not speak TLS; give -node an http:// address")}
 	}
-	if cause := unreached.Explain("etcd", err); cause != nil {
+	if cause := connect.Unreached("etcd", err); cause != nil {
 		return cause
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/confd/confd/backends/internal/nodelist"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 const defaultPort = "2379"
@@ -23,7 +23,7 @@ type node struct {
 }
 
 func (c Config) parseNodes() ([]node, error) {
-	https, err := nodelist.HTTPS(c.Scheme)
+	https, err := connect.HTTPS(c.Scheme)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (c Config) parseNodes() ([]node, error) {
 	if slices.ContainsFunc(c.Nodes, func(n string) bool { return strings.Contains(n, "@") && !strings.HasPrefix(n, "unix") }) {
 		return nil, errors.New("a -node holds a user name or password; move them to -username and -password")
 	}
-	texts := nodelist.Split(c.Nodes...)
+	texts := connect.Split(c.Nodes...)
 	if len(texts) == 0 {
 		texts = []string{"127.0.0.1"}
 	}
@@ -40,7 +40,7 @@ func (c Config) parseNodes() ([]node, error) {
 	for _, text := range texts {
 		n, ok := parseNode(text, wantTLS)
 		if !ok {
-			return nil, fmt.Errorf("-node %q is not an address; write HOST:PORT, http://HOST:PORT or https://HOST:PORT", nodelist.Shown(text))
+			return nil, fmt.Errorf("-node %q is not an address; write HOST:PORT, http://HOST:PORT or https://HOST:PORT", connect.Shown(text))
 		}
 		if slices.Contains(nodes, n) {
 			continue

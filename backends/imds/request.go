@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/unreached"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 const (
@@ -122,7 +122,7 @@ func (b *backend) send(ctx context.Context, method, path, header, value string) 
 	case timed.Err() != nil:
 		return 0, "", errors.New("the connection timed out; check -node, and that this machine is an EC2 instance")
 	}
-	if cause := unreached.Explain("the metadata service", err); cause != nil {
+	if cause := connect.Unreached("the metadata service", err); cause != nil {
 		return 0, "", cause
 	}
 	// The library's error may quote the reply.

@@ -10,8 +10,7 @@ import (
 	"strings"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/tlsfiles"
-	"github.com/confd/confd/backends/internal/unreached"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 var (
@@ -104,13 +103,13 @@ func explainNetwork(n node, err error) error {
 	if _, ok := errors.AsType[explained](err); ok || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if cause := tlsfiles.Explain(err); cause != nil {
+	if cause := connect.ExplainTLS(err); cause != nil {
 		return cause
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return errors.New("the server does not speak TLS; give -node a redis:// address and no certificates")
 	}
-	if cause := unreached.Explain("Redis", err); cause != nil {
+	if cause := connect.Unreached("Redis", err); cause != nil {
 		return cause
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {

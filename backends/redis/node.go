@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/confd/confd/backends/internal/credential"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // node is a server's address, and what a -node says about using it.
@@ -25,7 +25,7 @@ type node struct {
 
 type login struct {
 	username string
-	password credential.Source
+	password connect.Credential
 }
 
 // or fills what l lacks from other.
@@ -86,7 +86,7 @@ func parseNode(text, port string, certificates bool) (node, error) {
 		return node{}, errNodeForm
 	}
 	password, _ := u.User.Password()
-	n := node{network: "tcp", tls: u.Scheme == "rediss", login: login{u.User.Username(), credential.Source{Text: password}}}
+	n := node{network: "tcp", tls: u.Scheme == "rediss", login: login{u.User.Username(), connect.Credential{Text: password}}}
 	query := u.Query()
 	db := query.Get("db")
 	query.Del("db")

@@ -11,8 +11,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/credential"
-	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // Config says where Redis is and how to log in.
@@ -54,7 +53,7 @@ type backend struct {
 	nodes  []node
 	master string
 	login  login
-	files  tlsfiles.Files
+	files  connect.TLSFiles
 	log    *slog.Logger
 	warned sync.Once // that a watch polls
 
@@ -69,8 +68,8 @@ func New(c Config) (backends.Backend, error) {
 		timings: timings{window: 8 * time.Second, silence: 4 * time.Second, probe: time.Second, poll: 3 * time.Second},
 		layout:  layout{separator: cmp.Or(c.Separator, "/")},
 		master:  c.SentinelMaster,
-		login:   login{c.Username, credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}},
-		files:   tlsfiles.Files{CA: c.CAFile, Cert: c.CertFile, Key: c.KeyFile, Insecure: c.Insecure},
+		login:   login{c.Username, connect.Credential{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}},
+		files:   connect.TLSFiles{CA: c.CAFile, Cert: c.CertFile, Key: c.KeyFile, Insecure: c.Insecure},
 		log:     cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
 	}
 	_, err := b.files.Config()

@@ -13,8 +13,7 @@ import (
 	"strings"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/tlsfiles"
-	"github.com/confd/confd/backends/internal/unreached"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // refusal is Vault's "no" to one request.
@@ -115,7 +114,7 @@ func notVault(status int) error {
 // unreachable explains a request that got no whole answer. It leaves out the
 // path and the local port, so that one outage keeps one text in the log.
 func (c *conn) unreachable(err error) error {
-	if advice := tlsfiles.Explain(err); advice != nil {
+	if advice := connect.ExplainTLS(err); advice != nil {
 		return advice
 	}
 	switch {
@@ -126,7 +125,7 @@ func (c *conn) unreachable(err error) error {
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the connection was closed; check -node")
 	}
-	if cause := unreached.Explain("Vault", err); cause != nil {
+	if cause := connect.Unreached("Vault", err); cause != nil {
 		return cause
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {

@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/vault/api"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/credential"
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/internal/suggest"
 )
 
@@ -25,8 +25,8 @@ const (
 // method is a way to get a token: a write of fields to path or, with no path, one that is given.
 type method struct {
 	path   string
-	fields map[string]credential.Source
-	given  credential.Source
+	fields map[string]connect.Credential
+	given  connect.Credential
 	// unasked says that the user has not named the file that is given, so it is no fault if that is unusable.
 	unasked bool
 	// flags names what to check when Vault refuses.
@@ -34,9 +34,9 @@ type method struct {
 }
 
 func newMethod(c Config) (method, error) {
-	type fields = map[string]credential.Source
-	text := func(s string) credential.Source { return credential.Source{Text: strings.TrimSpace(s)} }
-	token := credential.Source{Text: strings.TrimSpace(c.Token), File: c.TokenFile, Flag: "-auth-token-file"}
+	type fields = map[string]connect.Credential
+	text := func(s string) connect.Credential { return connect.Credential{Text: strings.TrimSpace(s)} }
+	token := connect.Credential{Text: strings.TrimSpace(c.Token), File: c.TokenFile, Flag: "-auth-token-file"}
 	kind := strings.ToLower(strings.TrimSpace(c.AuthType))
 	var m method
 	var complete bool
@@ -49,11 +49,11 @@ func newMethod(c Config) (method, error) {
 		return givenToken(token), nil
 	case "app-role", "approle":
 		// A role may be bound to addresses instead of a secret.
-		secret := credential.Source{Text: strings.TrimSpace(c.SecretID), File: c.SecretIDFile, Flag: "-secret-id-file"}
+		secret := connect.Credential{Text: strings.TrimSpace(c.SecretID), File: c.SecretIDFile, Flag: "-secret-id-file"}
 		m.fields, m.flags = fields{"role_id": text(c.RoleID), "secret_id": secret}, "-role-id and -secret-id"
 		mount, complete = "approle", c.RoleID != ""
 	case "userpass":
-		password := credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}
+		password := connect.Credential{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}
 		m.fields, m.flags = fields{"password": password}, "-username and -password"
 		user, complete = "/"+c.Username, c.Username != "" && password.Given()
 	case "kubernetes":
@@ -89,20 +89,20 @@ func newMethod(c Config) (method, error) {
 }
 
 // givenToken looks where Vault's command does. With no token at all, a Vault Agent may add its own.
-func givenToken(flags credential.Source) method {
+func givenToken(flags connect.Credential) method {
 	switch variable := strings.TrimSpace(os.Getenv(api.EnvVaultToken)); {
 	case flags.File != "":
 		return method{given: flags, flags: flags.Flag}
 	case flags.Text != "":
 		return method{given: flags, flags: "-auth-token"}
 	case variable != "":
-		return method{given: credential.Source{Text: variable}, flags: api.EnvVaultToken}
+		return method{given: connect.Credential{Text: variable}, flags: api.EnvVaultToken}
 	}
 	const ways = "-auth-type, -auth-token, -auth-token-file or VAULT_TOKEN"
 	if home, err := os.UserHomeDir(); err == nil {
 		file := filepath.Join(home, ".vault-token")
 		if _, err := os.Stat(file); err == nil {
-			return method{given: credential.Source{File: file}, unasked: true, flags: file + ", or set " + ways}
+			return method{given: connect.Credential{File: file}, unasked: true, flags: file + ", or set " + ways}
 		}
 	}
 	return method{flags: ways + ", as none is set"}

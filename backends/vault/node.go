@@ -15,7 +15,7 @@ import (
 
 	"github.com/hashicorp/vault/api"
 
-	"github.com/confd/confd/backends/internal/nodelist"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 // parseNodes returns the nodes as URLs.
 func parseNodes(c Config, log *slog.Logger) ([]string, error) {
-	https, err := nodelist.HTTPS(c.Scheme)
+	https, err := connect.HTTPS(c.Scheme)
 	if err != nil {
 		return nil, err
 	}
@@ -36,10 +36,10 @@ func parseNodes(c Config, log *slog.Logger) ([]string, error) {
 		os.Getenv(api.EnvVaultCACertBytes), os.Getenv(api.EnvVaultClientCert)) != "" {
 		scheme = "https"
 	}
-	source, texts := "-node", nodelist.Split(c.Nodes...)
+	source, texts := "-node", connect.Split(c.Nodes...)
 	for _, name := range []string{api.EnvVaultAgentAddr, api.EnvVaultAddress} {
 		if len(texts) == 0 {
-			source, texts = name, nodelist.Split(os.Getenv(name))
+			source, texts = name, connect.Split(os.Getenv(name))
 		}
 	}
 	if len(texts) == 0 {
@@ -53,7 +53,7 @@ func parseNodes(c Config, log *slog.Logger) ([]string, error) {
 	for _, text := range texts {
 		node, ok := parseNode(text, scheme)
 		if !ok {
-			return nil, fmt.Errorf("%s %q is not an address; write HOST:PORT, http://HOST:PORT or https://HOST:PORT", source, nodelist.Shown(text))
+			return nil, fmt.Errorf("%s %q is not an address; write HOST:PORT, http://HOST:PORT or https://HOST:PORT", source, connect.Shown(text))
 		}
 		if strings.HasPrefix(node, "http:") && (tlsFlags || c.Insecure) {
 			log.Warn(fmt.Sprintf("Traffic to Vault at %s is not encrypted although TLS flags are set; for TLS, give -node an https:// address", node))

@@ -18,7 +18,7 @@ import (
 	"github.com/hashicorp/vault/api"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/tlsfiles"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // Config says how to reach Vault. The VAULT_* variables fill in what it leaves empty.
@@ -53,7 +53,7 @@ type Config struct {
 type backend struct {
 	nodes     []string
 	namespace string
-	tls       tlsfiles.Files
+	tls       connect.TLSFiles
 	method    method
 	log       *slog.Logger
 	// timeout is for one request, and patience for an engine's secret before a read goes on without it.
@@ -76,7 +76,7 @@ type backend struct {
 func New(c Config) (backends.Backend, error) {
 	b := &backend{
 		namespace: strings.TrimSpace(cmp.Or(c.Namespace, os.Getenv(api.EnvVaultNamespace))),
-		tls:       tlsfiles.Files{CA: c.CAFile, Cert: c.CertFile, Key: c.KeyFile, Insecure: c.Insecure},
+		tls:       connect.TLSFiles{CA: c.CAFile, Cert: c.CertFile, Key: c.KeyFile, Insecure: c.Insecure},
 		log:       cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
 		timeout:   8 * time.Second,
 		patience:  time.Second,

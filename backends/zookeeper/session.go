@@ -14,8 +14,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/hedge"
-	"github.com/confd/confd/backends/internal/unreached"
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 var (
@@ -47,7 +46,7 @@ type session struct {
 func (b *backend) connect(ctx context.Context) (*session, error) {
 	first := rand.N(len(b.nodes))
 	nodes := slices.Concat(b.nodes[first:], b.nodes[:first])
-	return hedge.First(ctx, nodes, func(attempt context.Context, node string) (*session, error) {
+	return connect.First(ctx, nodes, func(attempt context.Context, node string) (*session, error) {
 		s := &session{backend: b, node: node, woken: make(chan struct{}, 1), fired: map[string]stale{}}
 		s.ctx, s.end = context.WithCancelCause(ctx)
 		defer context.AfterFunc(attempt, func() { s.end(attempt.Err()) })()
@@ -153,7 +152,7 @@ func (s *session) blame(err error) error {
 }
 
 func (s *session) explain(err error) error {
-	if cause := unreached.Explain("ZooKeeper", err); cause != nil {
+	if cause := connect.Unreached("ZooKeeper", err); cause != nil {
 		return cause
 	}
 	if _, ok := errors.AsType[*net.OpError](err); ok {

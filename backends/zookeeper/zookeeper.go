@@ -16,8 +16,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/credential"
-	"github.com/confd/confd/backends/internal/nodelist"
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
@@ -36,7 +35,7 @@ type Config struct {
 type backend struct {
 	nodes    []string
 	username string
-	password credential.Source
+	password connect.Credential
 	log      *slog.Logger
 	missing  sync.Map // of the roots that were warned of
 	// silence is how long a server may say nothing.
@@ -52,13 +51,13 @@ type backend struct {
 // It does not connect.
 func New(c Config) (backends.Backend, error) {
 	b := &backend{
-		username: c.Username, password: credential.Source{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"},
+		username: c.Username, password: connect.Credential{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"},
 		log: cmp.Or(c.Log, slog.New(slog.DiscardHandler)), silence: 6 * time.Second, settleFor: time.Second,
 		probeEvery: 5 * time.Second, past: past{created: map[string]int64{}},
 	}
 	if (b.username != "") != b.password.Given() {
 		b.log.Warn("Not logging in to ZooKeeper, which needs both -username and -password or -password-file")
-		b.username, b.password = "", credential.Source{}
+		b.username, b.password = "", connect.Credential{}
 	}
 	_, err := b.password.Read()
 	if err != nil {
@@ -75,8 +74,8 @@ func parseNodes(list string) ([]string, error) {
 		return nil, errors.New("a -node holds a user name or password; move them to -username and -password")
 	}
 	var nodes []string
-	for _, text := range nodelist.Split(list) {
-		bad := fmt.Errorf("-node %q is not an address of ZooKeeper; write HOST:PORT, and give any path to -prefix", nodelist.Shown(text))
+	for _, text := range connect.Split(list) {
+		bad := fmt.Errorf("-node %q is not an address of ZooKeeper; write HOST:PORT, and give any path to -prefix", connect.Shown(text))
 		u, err := url.Parse("//" + text)
 		if err != nil || u.Host != strings.TrimSuffix(text, "/") {
 			return nil, bad

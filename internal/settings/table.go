@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/logging"
-	"github.com/confd/confd/internal/period"
 	"github.com/confd/confd/internal/tomlfile"
 )
 
@@ -41,7 +41,7 @@ func defaults() Settings {
 	return Settings{
 		Store: Store{Backend: "etcd", Scheme: "http", Filter: "*"}, LogFormat: "text",
 		Confdir: "/etc/confd", ConfigFile: "/etc/confd/confd.toml",
-		Interval: period.Default, ShutdownTimeout: 30 * time.Second, LogLevel: slog.LevelInfo,
+		Interval: backends.DefaultInterval, ShutdownTimeout: 30 * time.Second, LogLevel: slog.LevelInfo,
 	}
 }
 

@@ -1,5 +1,4 @@
-// Package hedge finds a node that works without waiting out those that are silent.
-package hedge
+package connect
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package credential
+package connect
 
 import (
 	"os"
@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-func TestRead(t *testing.T) {
-	s := Source{Text: "beaten", File: filepath.Join(t.TempDir(), "token"), Flag: "-auth-token-file"}
+func TestCredential(t *testing.T) {
+	s := Credential{Text: "beaten", File: filepath.Join(t.TempDir(), "token"), Flag: "-auth-token-file"}
 	for _, saved := range []string{"a b", "a b\n", "\ufeffa b\r\n", "\xff\xfea\x00 \x00b\x00", " \n"} {
 		if err := os.WriteFile(s.File, []byte(saved), 0o600); err != nil {
 			t.Fatal(err)

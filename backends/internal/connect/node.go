@@ -1,5 +1,4 @@
-// Package nodelist handles the addresses that -node and the stores' own variables give.
-package nodelist
+package connect
 
 import (
 	"cmp"

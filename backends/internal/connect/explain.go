@@ -1,5 +1,4 @@
-// Package unreached words the failures to reach a server that are alike for every store.
-package unreached
+package connect
 
 import (
 	"errors"
@@ -8,10 +7,10 @@ import (
 	"os"
 )
 
-// Explain returns the cause and the fix if err is a name that does not resolve or a
+// Unreached returns the cause and the fix if err is a name that does not resolve or a
 // connection that the system could not make, and otherwise nil. It leaves out local
 // ports and resolvers, which would make each retry look like news.
-func Explain(store string, err error) error {
+func Unreached(store string, err error) error {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return errors.New("its name does not resolve; check -node")
 	}

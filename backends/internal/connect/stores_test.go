@@ -1,4 +1,4 @@
-package nodelist_test
+package connect_test
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package hedge
+package connect
 
 import (
 	"context"

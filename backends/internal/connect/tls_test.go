@@ -1,4 +1,4 @@
-package tlsfiles
+package connect
 
 import (
 	"bytes"
@@ -28,20 +28,20 @@ func TestBadFilesNameTheFlag(t *testing.T) {
 	missing, junk := filepath.Join(t.TempDir(), "missing.pem"), write(t, []byte("s3cret"))
 	locked := write(t, pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: []byte("x")}))
 	for _, c := range []struct {
-		files      Files
+		files      TLSFiles
 		path, want string
 	}{
-		{Files{CA: missing}, missing, "check -client-ca-keys"},
-		{Files{CA: t.TempDir()}, "", "check -client-ca-keys"},
-		{Files{CA: junk}, junk, "no PEM certificate; give -client-ca-keys"},
-		{Files{Cert: one.CertFile}, "", "-client-cert and -client-key go together"},
-		{Files{Key: one.KeyFile}, "", "-client-cert and -client-key go together"},
-		{Files{Cert: missing, Key: one.KeyFile}, missing, "check -client-cert"},
-		{Files{Cert: one.CertFile, Key: missing}, missing, "check -client-key"},
-		{Files{Cert: one.KeyFile, Key: one.CertFile}, one.KeyFile, "no PEM certificate; check -client-cert"},
-		{Files{Cert: one.CertFile, Key: other.KeyFile}, other.KeyFile, "check -client-key"},
-		{Files{Cert: one.CertFile, Key: junk}, junk, "check -client-key"},
-		{Files{Cert: one.CertFile, Key: locked}, locked, "passphrase"},
+		{TLSFiles{CA: missing}, missing, "check -client-ca-keys"},
+		{TLSFiles{CA: t.TempDir()}, "", "check -client-ca-keys"},
+		{TLSFiles{CA: junk}, junk, "no PEM certificate; give -client-ca-keys"},
+		{TLSFiles{Cert: one.CertFile}, "", "-client-cert and -client-key go together"},
+		{TLSFiles{Key: one.KeyFile}, "", "-client-cert and -client-key go together"},
+		{TLSFiles{Cert: missing, Key: one.KeyFile}, missing, "check -client-cert"},
+		{TLSFiles{Cert: one.CertFile, Key: missing}, missing, "check -client-key"},
+		{TLSFiles{Cert: one.KeyFile, Key: one.CertFile}, one.KeyFile, "no PEM certificate; check -client-cert"},
+		{TLSFiles{Cert: one.CertFile, Key: other.KeyFile}, other.KeyFile, "check -client-key"},
+		{TLSFiles{Cert: one.CertFile, Key: junk}, junk, "check -client-key"},
+		{TLSFiles{Cert: one.CertFile, Key: locked}, locked, "passphrase"},
 	} {
 		_, err := c.files.Config()
 		if err == nil || !strings.HasPrefix(err.Error(), c.path) || !strings.Contains(err.Error(), c.want) ||
@@ -61,7 +61,7 @@ func TestFilesSavedOnWindows(t *testing.T) {
 	}
 	ca := testserver.NewCA(t)
 	cert := ca.Issue("confd")
-	config, err := Files{CA: resave(ca.File), Cert: resave(cert.CertFile), Key: resave(cert.KeyFile)}.Config()
+	config, err := TLSFiles{CA: resave(ca.File), Cert: resave(cert.CertFile), Key: resave(cert.KeyFile)}.Config()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,12 +74,12 @@ func TestFilesSavedOnWindows(t *testing.T) {
 	}
 }
 
-func TestExplain(t *testing.T) {
-	err := Explain(x509.CertificateInvalidError{Reason: x509.Expired, Detail: "current time 12:34"})
+func TestExplainTLS(t *testing.T) {
+	err := ExplainTLS(x509.CertificateInvalidError{Reason: x509.Expired, Detail: "current time 12:34"})
 	if err == nil || !strings.Contains(err.Error(), "expired") || strings.Contains(err.Error(), "12:34") {
 		t.Errorf("an expired certificate is explained as %v", err)
 	}
-	if err := Explain(io.EOF); err != nil {
+	if err := ExplainTLS(io.EOF); err != nil {
 		t.Errorf("an error that is not about TLS is explained as %v", err)
 	}
 }

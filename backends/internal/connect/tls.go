@@ -1,5 +1,4 @@
-// Package tlsfiles turns the -client-* flags into TLS settings, and TLS failures into advice.
-package tlsfiles
+package connect
 
 import (
 	"bytes"
@@ -15,8 +14,8 @@ import (
 	"github.com/confd/confd/internal/textfile"
 )
 
-// Files names PEM files. Without CA the system's authorities are trusted.
-type Files struct {
+// TLSFiles names PEM files. Without CA the system's authorities are trusted.
+type TLSFiles struct {
 	CA, Cert, Key string
 	// Insecure accepts any server.
 	Insecure bool
@@ -25,7 +24,7 @@ type Files struct {
 // Config reads the files. Call it once at the start, to report bad ones early,
 // and again for each connection, so that renewed certificates take effect.
 // The caller sets ServerName. An error names the flag to change.
-func (f Files) Config() (*tls.Config, error) {
+func (f TLSFiles) Config() (*tls.Config, error) {
 	config := &tls.Config{InsecureSkipVerify: f.Insecure}
 	if f.CA != "" {
 		text, err := read("-client-ca-keys", f.CA)
@@ -47,7 +46,7 @@ func (f Files) Config() (*tls.Config, error) {
 	return config, nil
 }
 
-func (f Files) pair() (*tls.Certificate, error) {
+func (f TLSFiles) pair() (*tls.Certificate, error) {
 	if f.Cert == "" || f.Key == "" {
 		return nil, errors.New("-client-cert and -client-key go together; give both or neither")
 	}
@@ -83,9 +82,9 @@ func read(flag, path string) ([]byte, error) {
 	return data, nil
 }
 
-// Explain returns the cause and the fix if err says that one side refused the
+// ExplainTLS returns the cause and the fix if err says that one side refused the
 // other's certificate, and otherwise nil. The server's refusal is a [backends.ErrRefused].
-func Explain(err error) error {
+func ExplainTLS(err error) error {
 	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
 		return fmt.Errorf("TLS verification failed: %w; give -node a name that the certificate holds", wrong)
 	}
