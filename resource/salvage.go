@@ -1,24 +1,24 @@
 package resource
 
 import (
+	"regexp"
 	"strings"
 
-	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/internal/tomlfile"
 )
 
 var (
-	tieLine    = lazy.Regexp(`(?im)^[ \t]*(dest|reload[-_]cmd|reload[-_]group|reload[-_]signal|pid[-_]file|verify[-_]cmd)[ \t]*=.*`)
-	verifyLine = lazy.Regexp(`(?im)^[ \t]*verify[-_]cmd\b`)
+	tieLine    = regexp.MustCompile(`(?im)^[ \t]*(dest|reload[-_]cmd|reload[-_]group|reload[-_]signal|pid[-_]file|verify[-_]cmd)[ \t]*=.*`)
+	verifyLine = regexp.MustCompile(`(?im)^[ \t]*verify[-_]cmd\b`)
 	// bundleValue runs up to the next key, since a list may span lines.
-	bundleValue = lazy.Regexp(`(?im)^[ \t]*bundle\b(.*(?:\n[^=\n]*$)*)`)
-	nameLike    = lazy.Regexp(`[^\s"'“”‘’\[\],=]+`)
+	bundleValue = regexp.MustCompile(`(?im)^[ \t]*bundle\b(.*(?:\n[^=\n]*$)*)`)
+	nameLike    = regexp.MustCompile(`[^\s"'“”‘’\[\],=]+`)
 )
 
 // salvage finds what ties a broken resource to others. They must not go on as if it
 // did not exist: a bundle would apply in part, or a group go unverified.
 func (s *spec) salvage() {
-	for _, at := range tieLine().FindAllStringIndex(s.source, -1) {
+	for _, at := range tieLine.FindAllStringIndex(s.source, -1) {
 		before := strings.Repeat("\n", strings.Count(s.source[:at[0]], "\n"))
 		table, err := tomlfile.Parse(s.file, []byte(before+s.source[at[0]:at[1]]+"\n"))
 		if err != nil {
@@ -30,8 +30,8 @@ func (s *spec) salvage() {
 			}
 		}
 	}
-	s.lostVerify = s.shared["verify_cmd"] == nil && verifyLine().MatchString(s.source)
-	if value := bundleValue().FindStringSubmatch(s.source); value != nil {
-		s.bundleWords = nameLike().FindAllString(value[1], -1)
+	s.lostVerify = s.shared["verify_cmd"] == nil && verifyLine.MatchString(s.source)
+	if value := bundleValue.FindStringSubmatch(s.source); value != nil {
+		s.bundleWords = nameLike.FindAllString(value[1], -1)
 	}
 }

@@ -3,15 +3,15 @@ package template
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/internal/yamlfile"
 )
 
-var decimalInteger = lazy.Regexp(`^-?(0|[1-9]\d*)$`)
+var decimalInteger = regexp.MustCompile(`^-?(0|[1-9]\d*)$`)
 
 func fromYAML(s string) (value any, err error) {
 	var failure *yamlfile.Error
@@ -42,7 +42,7 @@ func decodeYAML(n *yaml.Node) (value any, failure *yamlfile.Error) {
 			list[i], failure = decodeYAML(n.Content[i])
 		}
 		return list, failure
-	case n.Style == 0 && n.Tag != "!" && decimalInteger().MatchString(n.Value):
+	case n.Style == 0 && n.Tag != "!" && decimalInteger.MatchString(n.Value):
 		return plainestNumber(json.Number(n.Value)), nil
 	case n.Tag == "!!str", n.Tag == "!!timestamp", n.Tag == "!!merge":
 		return n.Value, nil

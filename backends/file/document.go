@@ -7,10 +7,10 @@ import (
 	"fmt"
 	slashed "path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/internal/textfile"
 )
 
@@ -42,7 +42,7 @@ const (
 	topIsText = `the top level is plain text; write "name: value", with a space after the colon, or leave the file out with -filter`
 )
 
-var opensObject = lazy.Regexp(`(?m)^\s*\{`)
+var opensObject = regexp.MustCompile(`(?m)^\s*\{`)
 
 func parse(path string, data []byte, verbatim bool) (*document, error) {
 	d := &document{path: path, verbatim: verbatim}
@@ -67,7 +67,7 @@ func parse(path string, data []byte, verbatim bool) (*document, error) {
 	err = d.readYAML(text)
 	// People also keep YAML in files named .json, which the original confd reads.
 	if strings.EqualFold(filepath.Ext(path), ".json") && !d.blank {
-		if err != nil && opensObject().Match(text) {
+		if err != nil && opensObject.Match(text) {
 			return nil, d.explainJSON(text)
 		}
 		d.warning = fmt.Sprintf("Reading a .json file as YAML: %v", d.explainJSON(text))

@@ -4,12 +4,11 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/confd/confd/internal/lazy"
 )
 
 // scalar is what a value reads as.
@@ -37,8 +36,8 @@ func (h hint) advice() string {
 }
 
 var (
-	curly   = lazy.Regexp(`^[“‘„].*[”’“]$`)
-	decimal = lazy.Regexp(`^-?[1-9]\d*$`)
+	curly   = regexp.MustCompile(`^[“‘„].*[”’“]$`)
+	decimal = regexp.MustCompile(`^-?[1-9]\d*$`)
 )
 
 // resolve reads a scalar node. Its text stays as typed, but for a null, a boolean of YAML 1.1, and a tagged value.
@@ -53,7 +52,7 @@ func (d *document) resolve(n *yaml.Node) (scalar, error) {
 	case d.verbatim:
 	case word != "" && word != n.Value && len(n.Value) > 1: // y and n are letters
 		s = scalar{value: word, hint: readAsBoolean}
-	case strings.HasPrefix(n.Value, "\xe2") && curly().MatchString(n.Value): // the first byte of each such quote
+	case strings.HasPrefix(n.Value, "\xe2") && curly.MatchString(n.Value): // the first byte of each such quote
 		s.hint = inCurlyQuotes
 	}
 	return s, nil
@@ -91,7 +90,7 @@ func resolveTagged(n *yaml.Node) (scalar, error) {
 		valid = s.value != ""
 	case "!!int":
 		var number any
-		if !decimal().MatchString(n.Value) { // which may be too large to decode
+		if !decimal.MatchString(n.Value) { // which may be too large to decode
 			valid = n.Decode(&number) == nil
 			s.value = fmt.Sprint(number)
 		}

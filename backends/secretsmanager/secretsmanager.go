@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,7 +17,6 @@ import (
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/awsconn"
 	"github.com/confd/confd/internal/keypath"
-	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/memkv"
 )
 
@@ -57,7 +57,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 	// The list can lag by minutes, or be denied, so a prefix that it lacks may yet name a secret.
 	var guessed []string
 	for _, prefix := range prefixes {
-		if secretName().MatchString(prefix[1:]) && !slices.ContainsFunc(names, func(name string) bool { return concerns(name, prefix) }) {
+		if secretName.MatchString(prefix[1:]) && !slices.ContainsFunc(names, func(name string) bool { return concerns(name, prefix) }) {
 			guessed = append(guessed, prefix, prefix[1:])
 		}
 	}
@@ -100,7 +100,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 }
 
 // secretName is what AWS allows in a name and in a filter on names, but for a leading "!".
-var secretName = lazy.Regexp(`^[\w/+=.@-][\w/+=.@!-]*$`)
+var secretName = regexp.MustCompile(`^[\w/+=.@-][\w/+=.@!-]*$`)
 
 func key(name string) string { return path.Join("/", name) }
 
@@ -132,7 +132,7 @@ func filter(prefixes []string) []types.Filter {
 	var values []string
 	for _, prefix := range prefixes {
 		top, _, _ := strings.Cut(prefix[1:], "/")
-		if !secretName().MatchString(top) {
+		if !secretName.MatchString(top) {
 			return nil
 		}
 		values = append(values, top, "/"+top)

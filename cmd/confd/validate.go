@@ -3,17 +3,17 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/internal/logging"
 	"github.com/confd/confd/resource"
 )
 
 // place matches the "file:line: " or "file:line:column: " that a problem starts with.
-var place = lazy.Regexp(`^(.+?):(\d+)(:\d+)?(: |, )`)
+var place = regexp.MustCompile(`^(.+?):(\d+)(:\d+)?(: |, )`)
 
 // problem is a line of validate's report.
 type problem struct {
@@ -23,12 +23,12 @@ type problem struct {
 }
 
 func newProblem(text string, warning bool) problem {
-	if rest, ok := strings.CutPrefix(text, "Ignoring "); ok && place().MatchString(rest) {
+	if rest, ok := strings.CutPrefix(text, "Ignoring "); ok && place.MatchString(rest) {
 		text = rest
 	}
-	m := place().FindStringSubmatch(text)
+	m := place.FindStringSubmatch(text)
 	if m == nil {
-		m = make([]string, place().NumSubexp()+1)
+		m = make([]string, place.NumSubexp()+1)
 	}
 	// Of several places the first leads, so that an editor can jump to it.
 	lead, rest := strings.TrimSuffix(m[0], ", "), text[len(m[0]):]

@@ -5,9 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
-
-	"github.com/confd/confd/internal/lazy"
 )
 
 const (
@@ -16,8 +15,8 @@ const (
 )
 
 var (
-	leadingName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*`)
-	upperName   = lazy.Regexp(`^[A-Z_][A-Z0-9_]*$`)
+	leadingName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*`)
+	upperName   = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 
 	errUnclosed = errors.New("a ${ is not closed; add the }, or write $${ for a plain ${")
 )
@@ -54,7 +53,7 @@ func (x *expander) all(text string) (string, error) {
 		return "", err
 	case p.unset == "":
 		return p.value, nil
-	case x.secret && !upperName().MatchString(p.unset):
+	case x.secret && !upperName.MatchString(p.unset):
 		return "", errors.New("a ${...} names a variable that is not set; set it, or write $${ for a plain ${")
 	}
 	return "", fmt.Errorf("the variable %s is not set; set it, give a default as in ${%[1]s:-text}, or write $${ for a plain ${", p.unset)
@@ -98,7 +97,7 @@ func (x *expander) wellFormed(text string) bool {
 
 // variable expands what follows a "${".
 func (x *expander) variable(text string, depth int) (piece, error) {
-	name := leadingName().FindString(text)
+	name := leadingName.FindString(text)
 	rest := text[len(name):]
 	switch {
 	case rest == "":

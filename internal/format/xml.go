@@ -6,19 +6,18 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/ianaindex"
-
-	"github.com/confd/confd/internal/lazy"
 )
 
 var (
 	// xml11 is a version that the parser refuses, though it reads the syntax.
-	xml11       = lazy.Regexp(`^(<\?xml\s+version\s*=\s*["']1\.)1`)
-	entity      = lazy.Regexp(`<!ENTITY\s+([^\s%]+)`)
-	externalDTD = lazy.Regexp(`^DOCTYPE\s+\S+\s+(SYSTEM|PUBLIC)`)
+	xml11       = regexp.MustCompile(`^(<\?xml\s+version\s*=\s*["']1\.)1`)
+	entity      = regexp.MustCompile(`<!ENTITY\s+([^\s%]+)`)
+	externalDTD = regexp.MustCompile(`^DOCTYPE\s+\S+\s+(SYSTEM|PUBLIC)`)
 )
 
 // xmlChecker adds the rules of a document to a parser that knows only tokens.
@@ -29,7 +28,7 @@ type xmlChecker struct {
 }
 
 func checkXML(text []byte) error {
-	text = xml11().ReplaceAll(text, []byte("${1}0"))
+	text = xml11.ReplaceAll(text, []byte("${1}0"))
 	c := &xmlChecker{Decoder: xml.NewDecoder(bytes.NewReader(text)), text: text}
 	c.CharsetReader, c.Entity = c.recode, map[string]string{}
 	for {
@@ -88,10 +87,10 @@ func (c *xmlChecker) judge(token xml.Token, start int) string {
 
 // declare allows the entities of a DOCTYPE. An external DTD is not fetched; HTML's entities stand for its own.
 func (c *xmlChecker) declare(doctype []byte) {
-	if externalDTD().Match(doctype) {
+	if externalDTD.Match(doctype) {
 		maps.Copy(c.Entity, xml.HTMLEntity)
 	}
-	for _, m := range entity().FindAllSubmatch(doctype, -1) {
+	for _, m := range entity.FindAllSubmatch(doctype, -1) {
 		c.Entity[string(m[1])] = ""
 	}
 }

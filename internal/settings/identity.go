@@ -3,9 +3,8 @@ package settings
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
-
-	"github.com/confd/confd/internal/lazy"
 )
 
 // settled adds what a store's own variables say.
@@ -31,7 +30,7 @@ func (s Store) Identity() string {
 	}
 	nodes = slices.Clone(nodes)
 	for i, node := range nodes {
-		nodes[i] = userinfo().ReplaceAllString(node, "$1")
+		nodes[i] = userinfo.ReplaceAllString(node, "$1")
 	}
 	slices.Sort(nodes)
 	var options []string
@@ -46,4 +45,4 @@ func (s Store) Identity() string {
 	}, slices.Concat(nodes, s.Files, s.ambient, options)...))
 }
 
-var userinfo = lazy.Regexp(`(^|://)[^/]*@`)
+var userinfo = regexp.MustCompile(`(^|://)[^/]*@`)

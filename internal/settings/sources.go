@@ -7,10 +7,10 @@ import (
 	"os"
 	"path"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/internal/suggest"
 	"github.com/confd/confd/internal/tomlfile"
 )
@@ -92,7 +92,7 @@ func (l *loader) readSource(header tomlfile.Entry, t *tomlfile.Table) (src Sourc
 
 var (
 	errIgnored = errors.New("\x00")
-	optionName = lazy.Regexp(`^[a-z][a-z0-9_]*$`)
+	optionName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 )
 
 // readOption takes a key that no store has, which for a plugin is an option of its own.
@@ -106,7 +106,7 @@ func (l *loader) readOption(e tomlfile.Entry, known []setting, src *Source) erro
 	if slices.ContainsFunc(l.table, func(s setting) bool { return slices.Contains(s.keys(), e.Name()) }) {
 		return e.Errorf("%s is not a setting of a store; move it above the first [table] line of the config file", e.Key)
 	}
-	if KindOf(l.Backend).BuiltIn() || !optionName().MatchString(e.Name()) {
+	if KindOf(l.Backend).BuiltIn() || !optionName.MatchString(e.Name()) {
 		if advice := forkAdvice(e.Name()); advice != "" {
 			return e.Errorf("%s is a setting of abtreece/confd, and is ignored; %s%w", e.Key, advice, errIgnored)
 		}

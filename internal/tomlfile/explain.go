@@ -8,8 +8,6 @@ import (
 	"unicode"
 
 	"github.com/BurntSushi/toml"
-
-	"github.com/confd/confd/internal/lazy"
 )
 
 const backslashFix = `put the text in single quotes, as in 'C:\confd\app.conf', or double each backslash`
@@ -51,7 +49,7 @@ func (f *file) explain(err error) error {
 
 // advise names the slip, given the text from where the parser stopped, and that whole line.
 func advise(failure toml.ParseError, rest, line string) string {
-	bare := quoted().ReplaceAllString(line, "")
+	bare := quoted.ReplaceAllString(line, "")
 	switch {
 	case strings.ContainsAny(bare, "“”‘’„") || strings.Contains(failure.Message, "newlines") && strings.ContainsAny(line, "”’"):
 		return `the line holds curly quotes; replace them with straight ones (")`
@@ -70,12 +68,12 @@ func advise(failure toml.ParseError, rest, line string) string {
 
 var (
 	// quoted matches the strings and the comment of a line, where any character may stand.
-	quoted       = lazy.Regexp(`"(\\.|[^"\\])*"|'[^']*'|#.*`)
-	duplicateKey = lazy.Regexp(`^Key '(.*)' (?:has|was) already`)
+	quoted       = regexp.MustCompile(`"(\\.|[^"\\])*"|'[^']*'|#.*`)
+	duplicateKey = regexp.MustCompile(`^Key '(.*)' (?:has|was) already`)
 )
 
 func subject(failure toml.ParseError) string {
-	if m := duplicateKey().FindStringSubmatch(failure.Message); m != nil {
+	if m := duplicateKey.FindStringSubmatch(failure.Message); m != nil {
 		return m[1]
 	}
 	if failure.LastKey == "" {

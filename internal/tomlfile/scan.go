@@ -2,9 +2,8 @@ package tomlfile
 
 import (
 	"iter"
+	"regexp"
 	"strings"
-
-	"github.com/confd/confd/internal/lazy"
 )
 
 // MaxDepth limits the brackets around a value, and the dots in a key. The parser has no limit
@@ -13,7 +12,7 @@ const MaxDepth = 100
 
 // lexeme matches a string, a comment, a bare word or a bracket. A string need
 // not be closed, so that no text is read twice.
-var lexeme = lazy.Regexp(`(?s:"""(?:\\.?|[^\\])*?(?:"{3,5}|\z)|'''.*?(?:'{3,5}|\z))|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?|#.*` +
+var lexeme = regexp.MustCompile(`(?s:"""(?:\\.?|[^\\])*?(?:"{3,5}|\z)|'''.*?(?:'{3,5}|\z))|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?|#.*` +
 	`|(?:\d{4}-\d\d-\d\d \d\d:)?[\w:.+-]+|[\[\]{}=,]`)
 
 // word is what the parser does not tell of a piece of text.
@@ -32,7 +31,7 @@ func words(text string) iter.Seq[word] {
 		var open []byte
 		inValue, dots := false, 0
 		for w := (word{}); ; {
-			at := lexeme().FindStringIndex(text[w.end:])
+			at := lexeme.FindStringIndex(text[w.end:])
 			if at == nil {
 				return
 			}

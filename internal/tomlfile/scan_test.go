@@ -68,7 +68,7 @@ func FuzzVerbatimAgreesWithTheParser(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		table, err := Parse("f", []byte(text))
 		typed, typedErr := ParseVerbatim("f", []byte(text))
-		if string(quote(text, looseInteger().MatchString)) != text {
+		if string(quote(text, looseInteger.MatchString)) != text {
 			return // only the verbatim parser takes those
 		}
 		if fmt.Sprint(err) != fmt.Sprint(typedErr) {

@@ -2,19 +2,18 @@ package tomlfile
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/BurntSushi/toml"
-
-	"github.com/confd/confd/internal/lazy"
 )
 
 var (
-	integer = lazy.Regexp(`^[ \t]*([-+]?\w+)`)
+	integer = regexp.MustCompile(`^[ \t]*([-+]?\w+)`)
 	// escapedPath is what is left of "C:\temp" or "C:\new" once TOML has read the escape.
-	escapedPath = lazy.Regexp(`^[A-Za-z]:[\x08\t\n\f\r\x1b]`)
+	escapedPath = regexp.MustCompile(`^[A-Za-z]:[\x08\t\n\f\r\x1b]`)
 )
 
 // Value returns the value as a string, int64, float64, bool, time.Time, []any,
@@ -39,7 +38,7 @@ func (e Entry) Literal() string {
 	if !strings.HasSuffix(strings.TrimRight(before, " \t"), "=") {
 		_, rest, _ = strings.Cut(rest, "=") // in an inline table the position is the key's
 	}
-	if m := integer().FindStringSubmatch(rest); m != nil {
+	if m := integer.FindStringSubmatch(rest); m != nil {
 		return m[1]
 	}
 	return strconv.FormatInt(n, 10)
@@ -151,7 +150,7 @@ func (e Entry) numeral() string {
 }
 
 func (e Entry) checkPath(s string) error {
-	if escapedPath().MatchString(s) {
+	if escapedPath.MatchString(s) {
 		return e.Errorf("a backslash in %s was read as an escape; %s", e.Key, backslashFix)
 	}
 	return nil

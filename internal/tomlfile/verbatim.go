@@ -2,14 +2,14 @@ package tomlfile
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
-	"github.com/confd/confd/internal/lazy"
 	"github.com/confd/confd/internal/textfile"
 )
 
 // looseInteger is one that TOML forbids: it has a leading zero, or may not fit in 64 bits.
-var looseInteger = lazy.Regexp(`^[-+]?(0\d+|\d[\d_]{18,})$`)
+var looseInteger = regexp.MustCompile(`^[-+]?(0\d+|\d[\d_]{18,})$`)
 
 // ParseVerbatim is [Parse], but gives each number, boolean and date as the string that
 // was typed. It therefore also takes integers such as 0644, and those of any size.
@@ -22,7 +22,7 @@ func ParseVerbatim(path string, data []byte) (*Table, error) {
 	if at := tooManyNames(text); at >= 0 && TooDeep(text) < 0 {
 		return nil, fmt.Errorf("%s:%d: the keys, spelled out, pass the limit for TOML; nest less deeply, or write the file as JSON", path, 1+strings.Count(text[:at], "\n"))
 	}
-	f, _, err := parse(path, quote(text, looseInteger().MatchString))
+	f, _, err := parse(path, quote(text, looseInteger.MatchString))
 	if err != nil {
 		return nil, err
 	}

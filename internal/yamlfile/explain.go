@@ -3,12 +3,11 @@ package yamlfile
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/confd/confd/internal/lazy"
 )
 
 // slips turns the library's messages, some of which quote the input, into a
@@ -41,7 +40,7 @@ const tabAdvice = "the line is indented with a tab; use spaces"
 // unfinished are the messages that the parser gives only after the line that is at fault.
 var unfinished = []string{"could not find expected ':'", "unexpected end of stream", "unexpected document indicator", "',' or '"}
 
-var noBreakSpace = lazy.Regexp(`^[ -]*\x{a0}|^[^:#]*:\x{a0}`)
+var noBreakSpace = regexp.MustCompile(`^[ -]*\x{a0}|^[^:#]*:\x{a0}`)
 
 // explain words the error that the parser gave on text.
 func explain(text []byte, err error) *Error {
@@ -75,9 +74,9 @@ func explain(text []byte, err error) *Error {
 	}
 	const plainSpaces = "the line holds a no-break space; retype it with plain spaces"
 	switch e.Line = max(1, number); { // the end of the text counts as its last line
-	case noBreakSpace().Match(line):
+	case noBreakSpace.Match(line):
 		e.Advice = plainSpaces
-	case noBreakSpace().Match(before): // the parser takes it for text, and stumbles only on the next line
+	case noBreakSpace.Match(before): // the parser takes it for text, and stumbles only on the next line
 		e.Line, e.Advice = e.Line-1, plainSpaces
 	case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 		e.Advice = tabAdvice
