@@ -27,7 +27,9 @@ type Options struct {
 
 // Input is what one render sees.
 type Input struct {
-	Keys memkv.Snapshot
+	// Context, unless nil, stops the render when it ends, as the ctx of Render does.
+	Context context.Context
+	Keys    memkv.Snapshot
 	// Roots are the resource's keys, as typed. They hide nothing, and serve to explain a look-up outside them.
 	Roots []string
 	// Hint, unless nil, is told of each likely mistake, once in the life of a Template.
@@ -157,8 +159,17 @@ func (t *Template) parse(source string) (map[string]*parse.Tree, error) {
 // ReadsFiles reports whether t calls fileExists or include, so that its output can change while its keys do not.
 func (t *Template) ReadsFiles() bool { return t.readsFiles }
 
-// Render returns the output of t for in. If ctx ends first, the error wraps ctx's.
+// Render returns the output of t for in. If ctx or in.Context ends first, the error wraps its cause.
 func (t *Template) Render(ctx context.Context, in Input) ([]byte, error) {
+	if in.Context != nil {
+		outer := ctx
+		inner, cancel := context.WithCancelCause(in.Context)
+		defer cancel(nil)
+		defer context.AfterFunc(outer, func() { cancel(context.Cause(outer)) })()
+		if ctx = inner; outer.Err() != nil {
+			cancel(context.Cause(outer))
+		}
+	}
 	r := &run{Input: in, ctx: ctx, roots: cleanRoots(in.Roots), top: t}
 	r.out.last = make([]byte, 0, t.lastSize)
 	t.run = r
@@ -173,7 +184,7 @@ func (t *Template) Render(ctx context.Context, in Input) ([]byte, error) {
 
 	switch {
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("%s: the render was stopped: %w", t.file, ctx.Err())
+		return nil, fmt.Errorf("%s: the render was stopped: %w", t.file, context.Cause(ctx))
 	case r.err != nil:
 		return nil, r.err
 	}
