@@ -1,15 +1,13 @@
 package tomlfile
 
-import "github.com/confd/confd/internal/expand"
-
-// Expand returns the entry with [expand.String] applied to its string, or to each string in its list.
+// Expand returns the entry with ${VAR} and ${VAR:-default} filled into its string, or into each string in its list.
 func (e Entry) Expand(lookup func(string) (string, bool)) (Entry, error) {
-	return e.rewrite(func(text string) (string, error) { return expand.String(text, lookup) })
+	return e.rewrite(func(text string) (string, error) { return expandText(text, lookup) })
 }
 
-// ExpandSecret is [Entry.Expand] by the rules of [expand.Secret].
+// ExpandSecret is [Entry.Expand] for a credential, in which whatever is not a well-formed variable stays as typed.
 func (e Entry) ExpandSecret(lookup func(string) (string, bool)) (Entry, error) {
-	return e.rewrite(func(text string) (string, error) { return expand.Secret(text, lookup) })
+	return e.rewrite(func(text string) (string, error) { return expandSecret(text, lookup) })
 }
 
 func (e Entry) rewrite(change func(string) (string, error)) (Entry, error) {

@@ -1,4 +1,4 @@
-package expand
+package tomlfile
 
 import (
 	"fmt"
@@ -17,7 +17,7 @@ func TestBothForms(t *testing.T) {
 		"${NO:-<${EMPTY:-${A}}>}}": "<a>}", "$A $ $$ é\xff}": "$A $ $$ é\xff}", "$${A}": "${A}", "$$${A}": "$${A}",
 		"${RAW}": "${A}}", "${NO:-${RAW}}": "${A}}", "${NO:-http://h:1/$x}": "http://h:1/$x",
 	} {
-		for _, expand := range []func(string, func(string) (string, bool)) (string, error){String, Secret} {
+		for _, expand := range []func(string, func(string) (string, bool)) (string, error){expandText, expandSecret} {
 			if got, err := expand(text, lookup); got != want || err != nil {
 				t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
 			}
@@ -31,40 +31,40 @@ func TestMalformedIsAnErrorExceptInASecret(t *testing.T) {
 		"${A-x}": "write ${A} or ${A:-default}", "${A:?x}": "does not expand", "${A:-${B-x}}": "${B...}",
 		strings.Repeat("${A:-", 5000) + "${}": "limit of 100",
 	} {
-		if _, err := String(text, lookup); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := expandText(text, lookup); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.20q: got %v, want %q", text, err, want)
 		}
-		if got, err := Secret(text, lookup); got != text || err != nil {
+		if got, err := expandSecret(text, lookup); got != text || err != nil {
 			t.Errorf("%.20q as a secret: got %.20q, %v", text, got, err)
 		}
 	}
-	if got, _ := Secret("a$${b", lookup); got != "a$${b" {
+	if got, _ := expandSecret("a$${b", lookup); got != "a$${b" {
 		t.Errorf("an escape of nothing became %q", got)
 	}
 }
 
-func TestUnset(t *testing.T) {
-	if _, err := String("${EMPTY:-${hunter2}}", lookup); !strings.Contains(fmt.Sprint(err), "variable hunter2 is not set") {
+func TestUnsetVariable(t *testing.T) {
+	if _, err := expandText("${EMPTY:-${hunter2}}", lookup); !strings.Contains(fmt.Sprint(err), "variable hunter2 is not set") {
 		t.Errorf("got %v", err)
 	}
-	if _, err := Secret("x${hunter2}", lookup); err == nil || strings.Contains(err.Error(), "hunter2") {
+	if _, err := expandSecret("x${hunter2}", lookup); err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v, want an error without the name", err)
 	}
-	if _, err := Secret("${DB_PASSWORD}", lookup); !strings.Contains(fmt.Sprint(err), "DB_PASSWORD") {
+	if _, err := expandSecret("${DB_PASSWORD}", lookup); !strings.Contains(fmt.Sprint(err), "DB_PASSWORD") {
 		t.Errorf("got %v, want the name", err)
 	}
 }
 
-func FuzzString(f *testing.F) {
+func FuzzExpand(f *testing.F) {
 	for _, seed := range []string{"${S}${NO}", "${A:-${S}}$${", "${NO:-${S}", "$$${x-}", "${\xff"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, err := String(strings.ReplaceAll(text, "${", "$${"), lookup); got != text || err != nil {
+		if got, err := expandText(strings.ReplaceAll(text, "${", "$${"), lookup); got != text || err != nil {
 			t.Errorf("escaped, it gave %q, %v", got, err)
 		}
-		plain, err := String(text, lookup)
-		secret, secretErr := Secret(text, lookup)
+		plain, err := expandText(text, lookup)
+		secret, secretErr := expandSecret(text, lookup)
 		if strings.Contains(fmt.Sprint(err, secretErr), "\x00") {
 			t.Errorf("a value is in %q or %q", err, secretErr)
 		}

@@ -1,5 +1,4 @@
-// Package expand fills ${VAR} and ${VAR:-default} into the text of a setting.
-package expand
+package tomlfile
 
 import (
 	"cmp"
@@ -10,8 +9,8 @@ import (
 )
 
 const (
-	maxDepth = 100
-	forms    = "write ${NAME} or ${NAME:-default}, or $${ for a plain ${"
+	maxNesting    = 100
+	variableForms = "write ${NAME} or ${NAME:-default}, or $${ for a plain ${"
 )
 
 var (
@@ -21,16 +20,16 @@ var (
 	errUnclosed = errors.New("a ${ is not closed; add the }, or write $${ for a plain ${")
 )
 
-// String replaces ${VAR}, which must be set, and ${VAR:-default}, whose default
+// expandText replaces ${VAR}, which must be set, and ${VAR:-default}, whose default
 // applies when VAR is unset or empty and may itself hold variables. "$${" gives
 // "${", and any other "$" stays. What a variable holds is not expanded, and no error shows it.
-func String(text string, lookup func(string) (string, bool)) (string, error) {
+func expandText(text string, lookup func(string) (string, bool)) (string, error) {
 	return (&expander{lookup: lookup}).all(text)
 }
 
-// Secret is [String] for a credential, which may hold "${" by chance. Whatever is not
+// expandSecret is expandText for a credential, which may hold "${" by chance. Whatever is not
 // a well-formed variable stays as typed, and an error names a variable only if it is in upper case.
-func Secret(text string, lookup func(string) (string, bool)) (string, error) {
+func expandSecret(text string, lookup func(string) (string, bool)) (string, error) {
 	return (&expander{lookup: lookup, secret: true}).all(text)
 }
 
@@ -103,7 +102,7 @@ func (x *expander) variable(text string, depth int) (piece, error) {
 	case rest == "":
 		return piece{}, errUnclosed
 	case name == "":
-		return piece{}, errors.New("no variable's name follows a ${; " + forms)
+		return piece{}, errors.New("no variable's name follows a ${; " + variableForms)
 	case rest[0] == '}':
 		if value, set := x.lookup(name); set {
 			return piece{value: value, rest: rest[1:]}, nil
@@ -113,8 +112,8 @@ func (x *expander) variable(text string, depth int) (piece, error) {
 		return piece{}, errUnclosed
 	case !strings.HasPrefix(rest, ":-"):
 		return piece{}, fmt.Errorf("${%s...} is in a form that confd does not expand; write ${%[1]s} or ${%[1]s:-default}, or $${ for a plain ${", name)
-	case depth == maxDepth:
-		return piece{}, fmt.Errorf("defaults nest deeper than the limit of %d; nest fewer of them", maxDepth)
+	case depth == maxNesting:
+		return piece{}, fmt.Errorf("defaults nest deeper than the limit of %d; nest fewer of them", maxNesting)
 	}
 	p, err := x.sequence(rest[len(":-"):], depth+1)
 	if err != nil || p.rest == "" {
