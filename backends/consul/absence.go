@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/consul/api"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/internal/suggest"
 )
 
@@ -87,7 +88,7 @@ func (s *session) absence(ctx context.Context, name string, c catalog) (why, err
 	}
 	switch {
 	case isDenied(err):
-		return refusal("permission denied for the service %q; give -auth-token a token that may read it, or else %s", name, hint), nil
+		return connect.Refusal("permission denied for the service %q; give -auth-token a token that may read it, or else %s", name, hint), nil
 	case err == nil, answered && strings.Contains(status.Body, "Config entry not found"):
 	case answered && status.Code < http.StatusInternalServerError:
 		return fmt.Errorf("the service %q has no instance that the token may read, and /v1/config did not say whether it may read any: %w", name, s.explain(err)), nil

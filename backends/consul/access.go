@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/internal/keypath"
 )
@@ -89,14 +90,14 @@ func (s *session) unreadable(ctx context.Context, token string, prefixes []strin
 
 func (s *session) denial(prefix string) error {
 	if !s.token.Given() {
-		return refusal("permission denied for %s without a token; give -auth-token or -auth-token-file", prefix)
+		return connect.Refusal("permission denied for %s without a token; give -auth-token or -auth-token-file", prefix)
 	}
-	return refusal("permission denied for some or all of %s; give the token of -auth-token a policy that covers key_prefix %q, or narrow the resource's keys",
+	return connect.Refusal("permission denied for some or all of %s; give the token of -auth-token a policy that covers key_prefix %q, or narrow the resource's keys",
 		prefix, keypath.Folder(prefix)[1:])
 }
 
 func listDenial(prefix string) error {
-	return refusal(`permission denied to list %s; give the token of -auth-token the policy "list" for key_prefix %q`, prefix, prefix[1:])
+	return connect.Refusal(`permission denied to list %s; give the token of -auth-token the policy "list" for key_prefix %q`, prefix, prefix[1:])
 }
 
 func badName(prefix string) error {

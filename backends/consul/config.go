@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/url"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -19,20 +17,11 @@ import (
 	"github.com/confd/confd/backends/internal/connect"
 )
 
-// node is the address of one agent. The scheme "unix" has only a path.
-type node struct{ scheme, host, path string }
-
-func (n node) String() string { return n.scheme + "://" + n.host + n.path }
-
-func (n node) hostname() string {
-	if n.scheme == "unix" {
-		return "localhost"
-	}
-	return (&url.URL{Host: n.host}).Hostname()
-}
-
-func (n node) local() bool {
-	return n.hostname() == "localhost" || net.ParseIP(n.hostname()).IsLoopback()
+var store = &connect.Store{
+	Name: "Consul", Port: "8500", Plain: "http", Secure: "https", Web: true,
+	BadPath:   func(path string) bool { return strings.Contains(path, "/v1/kv") },
+	Variables: []string{api.HTTPAddrEnvName},
+	Forms:     "write HOST:PORT, https://HOST:PORT or unix://PATH", WithoutTLS: "check -node, -scheme and CONSUL_HTTP_SSL",
 }
 
 // configure fills b from c and the environment, and tries each file once.
@@ -45,14 +34,15 @@ func (b *backend) configure(c Config) error {
 	if err != nil {
 		return err
 	}
-	if err := b.configureNodes(c.Nodes, wantTLS); err != nil {
+	if b.nodes, err = store.ParseAll(c.Nodes, wantTLS); err != nil {
 		return err
 	}
-	// As in the original confd, the TLS flags do not turn TLS on.
-	for _, n := range b.nodes {
-		if n.scheme == "http" && (c.CAFile != "" || c.CertFile != "" || c.Insecure) {
-			b.log.Warn(fmt.Sprintf("Traffic to Consul at %s is not encrypted although TLS flags are set; for TLS, give -node an https:// address", n))
-		}
+	// As for Consul's own tools, the scheme's setting beats http://. As in the original confd, the TLS flags do not.
+	for i, n := range b.nodes {
+		b.nodes[i].TLS = n.TLS || wantTLS && !n.Socket()
+	}
+	if c.CAFile != "" || c.CertFile != "" || c.Insecure {
+		connect.WarnOfPlain(b.log, b.nodes)
 	}
 	return nil
 }
@@ -141,57 +131,4 @@ func boolVariable(name string, unset bool) (bool, error) {
 		return false, fmt.Errorf("%s is %q; use true or false", name, text)
 	}
 	return value, nil
-}
-
-func (b *backend) configureNodes(given []string, wantTLS bool) error {
-	source, texts := "-node", connect.Split(given...)
-	if len(texts) == 0 {
-		source, texts = api.HTTPAddrEnvName, connect.Split(os.Getenv(api.HTTPAddrEnvName))
-	}
-	if len(texts) == 0 {
-		texts = []string{"127.0.0.1"}
-	}
-	// Checked first, and not quoted, so that no part of a password is shown.
-	if slices.ContainsFunc(texts, func(n string) bool { return strings.Contains(n, "@") && !strings.HasPrefix(n, "unix:") }) {
-		return fmt.Errorf("%s holds a user name or password; move them to -username and -password", source)
-	}
-	if slices.ContainsFunc(texts, func(n string) bool { return strings.Contains(n, "?") }) {
-		return fmt.Errorf("%s holds a query; move a token to -auth-token, and a datacenter to -datacenter", source)
-	}
-	for _, text := range texts {
-		n, ok := parseNode(text, wantTLS)
-		if !ok {
-			return fmt.Errorf("%s %q is not an address of Consul; write HOST:PORT, https://HOST:PORT or unix://PATH", source, text)
-		}
-		if !slices.Contains(b.nodes, n) {
-			b.nodes = append(b.nodes, n)
-		}
-	}
-	return nil
-}
-
-// parseNode lets wantTLS beat http://, as Consul's own tools do.
-func parseNode(text string, wantTLS bool) (node, bool) {
-	if socket, ok := strings.CutPrefix(text, "unix://"); ok {
-		return node{scheme: "unix", path: socket}, socket != ""
-	}
-	bare := !strings.Contains(text, "://")
-	if bare {
-		text = "http://" + text
-	}
-	u, err := url.Parse(text)
-	if err != nil || u.Host == "" || strings.Contains(u.Path, "/v1/kv") || u.Scheme != "http" && u.Scheme != "https" {
-		return node{}, false
-	}
-	if u.Port() != "" {
-		if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
-			return node{}, false
-		}
-	} else if bare {
-		u.Host = net.JoinHostPort(u.Hostname(), "8500")
-	}
-	if wantTLS {
-		u.Scheme = "https"
-	}
-	return node{u.Scheme, u.Host, strings.TrimRight(u.Path, "/")}, true
 }

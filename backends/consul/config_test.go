@@ -29,7 +29,7 @@ func TestSettingsThatDoNothing(t *testing.T) {
 	for want, c := range map[string]Config{"not encrypted": {Insecure: true}, "without -username": {Password: "s3cret"}} {
 		var log strings.Builder
 		c.Log = slog.New(slog.NewTextHandler(&log, nil))
-		if b := open(t, c); b.nodes[0].scheme != "http" || b.password.Given() || !strings.Contains(log.String(), want) {
+		if b := open(t, c); b.nodes[0].TLS || b.password.Given() || !strings.Contains(log.String(), want) {
 			t.Errorf("got %s and the log %q, want plain HTTP, no password and %q", b.nodes, &log, want)
 		}
 	}

@@ -34,7 +34,7 @@ type Config struct {
 }
 
 type backend struct {
-	nodes              []node
+	nodes              []connect.Node
 	datacenter         string
 	username           string
 	token, password    connect.Credential

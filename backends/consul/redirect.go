@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 const (
@@ -23,7 +25,7 @@ func (s *session) redirect(next *http.Request, via []*http.Request) error {
 	case len(via) > maxRedirects:
 		return errors.New("it redirects in a loop; check -node and that server's rules")
 	// The answer to another question, or a login page, must not be taken for the keys.
-	case !sameQuery || !strings.HasSuffix(next.URL.Path, strings.TrimPrefix(first.Path, s.pathPrefix())):
+	case !sameQuery || !strings.HasSuffix(next.URL.Path, strings.TrimPrefix(first.Path, s.node.Path)):
 		return fmt.Errorf("it redirects to %s with another path or query; have it keep both, or give -node an agent", target)
 	case via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https" && !s.isNode(next.URL):
 		return fmt.Errorf("it redirects from TLS to %s, which has none; have it use https://, or give that address as a -node too", target)
@@ -34,7 +36,7 @@ func (s *session) redirect(next *http.Request, via []*http.Request) error {
 		return nil
 	}
 	next.Header.Del(tokenHeader)
-	return s.checkNeedsNoToken(next, strings.TrimPrefix(first.Path, s.pathPrefix()))
+	return s.checkNeedsNoToken(next, strings.TrimPrefix(first.Path, s.node.Path))
 }
 
 // checkNeedsNoToken fails unless the agent that next goes to, for path, has ACLs off. With them
@@ -54,26 +56,19 @@ func (s *session) checkNeedsNoToken(next *http.Request, path string) error {
 	}
 	reply.Body.Close()
 	if reply.StatusCode != http.StatusUnauthorized { // "ACL support disabled"
-		return refusal("it redirects to http://%s, another host without TLS, which does not get the token; have it use https://, or give that address as a -node too", next.URL.Host)
+		return connect.Refusal("it redirects to http://%s, another host without TLS, which does not get the token; have it use https://, or give that address as a -node too", next.URL.Host)
 	}
 	s.withoutACLs.Store(next.URL.Host, true)
 	return nil
 }
 
-func (s *session) pathPrefix() string {
-	if s.node.scheme == "unix" {
-		return ""
-	}
-	return s.node.path
-}
-
 func (s *session) isNode(u *url.URL) bool {
-	return slices.ContainsFunc(s.nodes, func(n node) bool { return n.scheme == u.Scheme && strings.EqualFold(n.host, u.Host) })
+	return slices.ContainsFunc(s.nodes, func(n connect.Node) bool { return n.Scheme() == u.Scheme && strings.EqualFold(n.Addr, u.Host) })
 }
 
 // trusts reports whether u is on a host that gets the credentials anyway, and no less safely.
 func (s *session) trusts(u *url.URL) bool {
-	return slices.ContainsFunc(s.nodes, func(n node) bool {
-		return strings.EqualFold(n.hostname(), u.Hostname()) && (n.scheme != "https" || u.Scheme == "https")
+	return slices.ContainsFunc(s.nodes, func(n connect.Node) bool {
+		return strings.EqualFold(n.Hostname(), u.Hostname()) && (!n.TLS || u.Scheme == "https")
 	})
 }

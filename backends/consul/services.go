@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/consul/api"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/memkv"
 )
@@ -102,7 +103,7 @@ func (s *session) survey(ctx context.Context, prefixes []string) (survey, error)
 			s.seen.note(name, r.index)
 			return nil, nil
 		case slices.Contains(v.names, name):
-			return refusal(`permission denied for the nodes of the service %q; give -auth-token a token that may read node_prefix ""`, name), nil
+			return connect.Refusal(`permission denied for the nodes of the service %q; give -auth-token a token that may read node_prefix ""`, name), nil
 		default:
 			return s.absence(ctx, name, v.catalog)
 		}
@@ -200,7 +201,7 @@ func (v survey) failure(prefix string) error {
 	}
 	// A catalog always holds Consul's own servers.
 	if prefix == "/" && (v.filtered || len(v.names) == 0) {
-		return refusal(`permission denied for some or all services; give -auth-token a token that may read service_prefix "", or name the services in the resource's keys`)
+		return connect.Refusal(`permission denied for some or all services; give -auth-token a token that may read service_prefix "", or name the services in the resource's keys`)
 	}
 	first, _, _ := strings.Cut(prefix[1:], "/")
 	for _, name := range v.needed(prefix) {

@@ -3,7 +3,6 @@ package consul
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -27,7 +26,7 @@ const (
 // went silent, or that was made with an old certificate, is used again.
 type session struct {
 	*backend
-	node      node
+	node      connect.Node
 	transport *http.Transport
 	client    *api.Client
 	kv        *api.KV
@@ -48,7 +47,7 @@ func (b *backend) connect(ctx context.Context, prefix string) (*session, error) 
 
 // connectBy returns a session with the first agent that answers ask, if only with a denial.
 func (b *backend) connectBy(ctx context.Context, ask func(ctx context.Context, s *session, token string) error) (*session, error) {
-	return connect.First(ctx, b.nodes, func(ctx context.Context, n node) (*session, error) {
+	return connect.First(ctx, b.nodes, func(ctx context.Context, n connect.Node) (*session, error) {
 		s := &session{backend: b, node: n}
 		token, err := b.readToken()
 		if err == nil {
@@ -74,17 +73,17 @@ func (s *session) open(token string) error {
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, TLSHandshakeTimeout: 2 * s.silence,
 		MaxConnsPerHost: maxBlocking + parallel, MaxIdleConnsPerHost: maxBlocking + parallel, IdleConnTimeout: 2 * s.wait,
 		// To an agent on this machine, packing a reply costs more than sending it.
-		DisableCompression: s.node.local(),
+		DisableCompression: s.node.Local(),
 	}
 	config := &api.Config{
-		Scheme: s.node.scheme, Address: s.node.host, PathPrefix: s.pathPrefix(), Datacenter: s.datacenter, Token: token,
+		Scheme: s.node.Scheme(), Address: s.node.Addr, PathPrefix: s.node.Path, Datacenter: s.datacenter, Token: token,
 		HttpClient: &http.Client{Transport: s, CheckRedirect: s.redirect},
 	}
-	if s.node.scheme == "unix" {
+	if s.node.Socket() {
 		config.Scheme, config.Address, s.transport.Proxy = "http", "localhost", nil
 		s.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 			if address == "localhost:80" { // Any other is that of a redirect.
-				network, address = "unix", s.node.path
+				network, address = "unix", s.node.Addr
 			}
 			return new(net.Dialer).DialContext(ctx, network, address)
 		}
@@ -102,7 +101,7 @@ func (s *session) blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("consul at %s: %w", s.node, s.explain(err))
+	return s.node.Blame(s.explain(err))
 }
 
 // query is how to make one request.
@@ -122,18 +121,15 @@ type query struct {
 
 // call makes one request, which fails once it stalls but may take as long as data flows.
 func (s *session) call(ctx context.Context, q query, request func(*api.QueryOptions) (*api.QueryMeta, error)) (*api.QueryMeta, error) {
-	options, patience := &api.QueryOptions{Token: q.token, RequireConsistent: q.consistent}, s.silence
+	options := &api.QueryOptions{Token: q.token, RequireConsistent: q.consistent}
+	m := &meter{watchdog: connect.NewWatchdog(s.silence), query: q}
 	if q.index > 0 {
 		options.WaitIndex, options.WaitTime = q.index, cmp.Or(q.wait, s.wait)
-		patience += options.WaitTime + options.WaitTime/16 // the server adds up to a sixteenth
+		m.watchdog.Excuse(options.WaitTime + options.WaitTime/16) // the server adds up to a sixteenth
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	m := &meter{pair: q.pair, limit: q.limit, silence: s.silence, cancel: cancel, stall: time.AfterFunc(patience, func() { cancel(errSilent) })}
-	defer m.stall.Stop()
-
-	meta, err := request(options.WithContext(context.WithValue(ctx, meterKey{}, m)))
-	switch {
+	guarded, done := m.watchdog.Guard(ctx)
+	meta, err := request(options.WithContext(context.WithValue(guarded, meterKey{}, m)))
+	switch err = done(err); {
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case err == nil && meta.LastIndex == 0: // The library takes anyone's 404 for "no keys".
@@ -169,21 +165,18 @@ func (s *session) RoundTrip(r *http.Request) (*http.Response, error) {
 
 type meterKey struct{}
 
-// meter is a reply's body that puts off the deadline while data comes.
+// meter is a reply's body that tells the watchdog of its bytes, and holds them to the query's limit.
 type meter struct {
 	io.ReadCloser
-	pair        func(key, value []byte)
-	stall       *time.Timer
-	silence     time.Duration
-	size, limit int64
-	cancel      context.CancelCauseFunc
+	query
+	watchdog *connect.Watchdog
+	size     int64
 }
 
 func (m *meter) Read(p []byte) (int, error) {
-	m.stall.Reset(m.silence)
+	m.watchdog.Heard()
 	n, err := m.ReadCloser.Read(p)
 	if m.size += int64(n); m.limit > 0 && m.size > m.limit {
-		m.cancel(errTooLarge)
 		return 0, errTooLarge
 	}
 	return n, err

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/memkv"
 )
 
@@ -105,7 +106,7 @@ func (s *session) update(ctx context.Context, g *group, index uint64) ([]memkv.C
 	}
 	next, err := s.list(ctx, g, token, index)
 	if isDenied(err) {
-		return nil, refusal("permission denied for keys that were readable before; check the policies of -auth-token")
+		return nil, connect.Refusal("permission denied for keys that were readable before; check the policies of -auth-token")
 	}
 	if err != nil {
 		return nil, err

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/internal/fanout"
 	"github.com/confd/confd/memkv"
 )
@@ -91,8 +91,8 @@ func (a access) failures(s *session, prefixes []string, pairs []memkv.Pair) map[
 		if a.lone[name] {
 			cause = "no such key, and permission denied for what is below it"
 		}
-		failed[prefix] = s.node.blame(refusal(fmt.Sprintf("%s; grant a role of the user read access with --prefix %s, or change -username",
-			cause, below(name).start)))
+		failed[prefix] = s.node.Blame(connect.Refusal("%s; grant a role of the user read access with --prefix %s, or change -username",
+			cause, below(name).start))
 	}
 	return failed
 }

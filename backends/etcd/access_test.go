@@ -123,7 +123,7 @@ func testExpiry(t *testing.T, o options) {
 
 	p := testserver.NewProxy(t, e.Addr)
 	b := open(t, withLogin(at(p.Addr)))
-	b.window, b.headStart = testserver.Patience, testserver.Patience
+	b.window, b.reuse = testserver.Patience, testserver.Patience
 	read(t, b, "/app")
 	awaitExpiry(t, b.idle.Load())
 

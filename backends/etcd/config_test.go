@@ -66,11 +66,12 @@ func TestTimingsKeepThePromises(t *testing.T) {
 		t.Fatal(err)
 	}
 	b := opened.(*backend)
-	if worst := b.window + b.silence; worst >= 10*time.Second {
+	const failover = time.Second
+	if worst := b.window + failover + b.silence; worst > 10*time.Second {
 		t.Errorf("a dead store can take %s to fail", worst)
 	}
 	const longestFeedPause = 7500 * time.Millisecond
-	if worst := b.probe*5/4 + b.silence + longestFeedPause + 2*b.headStart; worst >= 20*time.Second {
+	if worst := b.probe*5/4 + b.silence + longestFeedPause + b.reuse + failover; worst >= 20*time.Second {
 		t.Errorf("recovery from a silent connection can take %s", worst)
 	}
 }

@@ -35,13 +35,13 @@ type Config struct {
 
 // timings are fields so that tests can change them.
 type timings struct {
-	// window is how long new connections are tried, redial apart for each node.
+	// window is how long new connections are tried, redial apart.
 	window, redial time.Duration
 	// silence is how long an answer may be awaited with no byte arriving.
-	// With window, it keeps a dead store's failure under 10 seconds.
+	// With window and the second of failover, it keeps a dead store's failure under 10 seconds.
 	silence time.Duration
-	// headStart is how long a node is tried alone before the next joins in.
-	headStart time.Duration
+	// reuse is how long the idle session has to show that it still works.
+	reuse time.Duration
 	// probe is the mean gap between a watch's checks on the server. With silence
 	// and the feed's longest pause, it keeps recovery under 20 seconds.
 	probe time.Duration
@@ -49,17 +49,17 @@ type timings struct {
 
 type backend struct {
 	timings
-	nodes    []node
+	nodes    []connect.Node
 	files    connect.TLSFiles
 	username string
 	password connect.Credential
 	log      *slog.Logger
 
-	// preferred is the index of the node to try first.
-	preferred atomic.Int64
+	// first is the index of the node to try first.
+	first int
 	// bare holds the prefixes whose keys, when they last had any, had no leading slash.
 	bare sync.Map
-	// idle is a session that worked when last used, and that no call is using.
+	// idle is a session that worked when last used, and that no call is using. It spares the server a login at each poll.
 	idle atomic.Pointer[session]
 }
 
@@ -70,7 +70,7 @@ func New(c Config) (backends.Backend, error) {
 	b := &backend{
 		timings: timings{
 			window: 4 * time.Second, redial: 200 * time.Millisecond, silence: 5 * time.Second,
-			headStart: 500 * time.Millisecond, probe: 4 * time.Second,
+			reuse: 500 * time.Millisecond, probe: 4 * time.Second,
 		},
 		files: connect.TLSFiles{CA: c.CAFile, Cert: c.CertFile, Key: c.KeyFile, Insecure: c.Insecure},
 		log:   c.Log,
@@ -86,7 +86,7 @@ func New(c Config) (backends.Backend, error) {
 		return nil, err
 	}
 	// A fleet with one list of nodes spreads over all of them.
-	b.preferred.Store(rand.Int64N(int64(len(b.nodes))))
+	b.first = rand.N(len(b.nodes))
 	return b, nil
 }
 
@@ -115,7 +115,7 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 func (b *backend) release(ctx context.Context, s *session, err error) error {
 	if err != nil && ctx.Err() == nil {
 		defer s.close()
-		return s.node.blame(s.explain(err))
+		return s.node.Blame(s.explain(err))
 	}
 	if other := b.idle.Swap(s); other != nil {
 		other.close()

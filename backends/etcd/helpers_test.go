@@ -52,7 +52,7 @@ func open(t *testing.T, c Config) *backend {
 	t.Cleanup(func() { opened.Close() })
 	b := opened.(*backend)
 	b.window, b.silence, b.probe = 500*time.Millisecond, testserver.Patience/2, 100*time.Millisecond
-	b.preferred.Store(0)
+	b.first = 0
 	return b
 }
 
@@ -118,7 +118,7 @@ func wantError(t *testing.T, err error, words ...string) {
 func wantReadError(t *testing.T, b *backend, words ...string) {
 	t.Helper()
 	_, err := b.Read(t.Context(), []string{"/app"})
-	wantError(t, err, append(words, b.nodes[0].address)...)
+	wantError(t, err, append(words, b.nodes[0].Addr)...)
 }
 
 // numbered returns n keys under prefix.

@@ -149,7 +149,7 @@ func testConnectionReuse(t *testing.T, o options) {
 	e.Put("/app/a", "1")
 	p := testserver.NewProxy(t, e.Addr)
 	b := open(t, at(p.Addr))
-	b.window, b.headStart = testserver.Patience, testserver.Patience
+	b.window, b.reuse = testserver.Patience, testserver.Patience
 	for range 3 {
 		wantState(t, read(t, b, "/app"), values{"/app/a": "1"})
 	}
@@ -157,7 +157,7 @@ func testConnectionReuse(t *testing.T, o options) {
 		t.Errorf("three reads made %d connections", p.Connections())
 	}
 
-	b.headStart = 10 * time.Millisecond
+	b.reuse = 10 * time.Millisecond
 	for _, spoil := range []func(){p.Cut, p.BlackHole} {
 		spoil()
 		p.Mend()
@@ -208,9 +208,6 @@ func testBadNodesFirst(t *testing.T, o options) {
 	b := open(t, at(testserver.Addr(t), hung.Addr, e.URL))
 	b.silence = time.Hour // The hung node must not be waited for.
 	wantState(t, read(t, b, "/app"), values{"/app/a": "1"})
-	if first := b.nodes[b.preferred.Load()]; first.address != e.Addr {
-		t.Errorf("the next read would begin at %s, not at the node that worked", first)
-	}
 }
 
 func BenchmarkRead(b *testing.B) {

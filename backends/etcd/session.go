@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"math"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 const (
@@ -25,8 +25,8 @@ const (
 // it has failed, it is replaced.
 type session struct {
 	*backend
-	node node
-	wire *wire
+	node connect.Node
+	wire *connect.Conn
 	conn *grpc.ClientConn
 	kv   clientv3.KV
 
@@ -36,14 +36,9 @@ type session struct {
 }
 
 // connect returns a session that has logged in, if there is a password.
-func (b *backend) connect(ctx context.Context, n node) (*session, error) {
-	w, err := b.dial(ctx, n)
+func (b *backend) connect(ctx context.Context, n connect.Node) (*session, error) {
+	w, conn, err := b.dial(ctx, n)
 	if err != nil {
-		return nil, err
-	}
-	conn, err := w.client(n)
-	if err != nil {
-		w.Close()
 		return nil, err
 	}
 	s := &session{backend: b, node: n, wire: w, conn: conn, kv: clientv3.NewKVFromKVClient(pb.NewKVClient(conn), nil)}
@@ -68,9 +63,9 @@ func (s *session) login(ctx context.Context) error {
 	}
 	password, err := s.password.Read()
 	if err != nil {
-		return lasting{err}
+		return err
 	}
-	ctx, done := s.whileHeard(clientv3.WithRequireLeader(ctx))
+	ctx, done := s.wire.Guard(clientv3.WithRequireLeader(ctx))
 	reply, err := clientv3.NewAuthFromAuthClient(pb.NewAuthClient(s.conn), nil).Authenticate(ctx, s.username, password)
 	switch err = done(err); {
 	case err == nil:
@@ -94,7 +89,7 @@ func (s *session) outgoing(ctx context.Context) context.Context {
 // get makes linearizable reads in one round trip, logging in again if the token has lapsed.
 func (s *session) get(ctx context.Context, reads ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	for logins := 0; ; logins++ {
-		call, done := s.whileHeard(s.outgoing(ctx))
+		call, done := s.wire.Guard(s.outgoing(ctx))
 		reply, err := s.kv.Txn(call).Then(reads...).Commit()
 		if err = done(err); err == nil {
 			s.served.Store(true)
@@ -111,30 +106,4 @@ func (s *session) get(ctx context.Context, reads ...clientv3.Op) (*clientv3.TxnR
 func needsLogin(err error) bool {
 	return errors.Is(err, rpctypes.ErrInvalidAuthToken) || errors.Is(err, rpctypes.ErrAuthOldRevision) ||
 		errors.Is(err, rpctypes.ErrUserEmpty)
-}
-
-// whileHeard returns a context that ends when the server falls silent. Unlike a
-// deadline, it lets a large reply take as long as it needs. Pass the call's
-// error through done.
-func (s *session) whileHeard(parent context.Context) (ctx context.Context, done func(error) error) {
-	ctx, cancel := context.WithCancelCause(parent)
-	var guard sync.WaitGroup
-	guard.Go(func() {
-		for left := s.silence; left > 0; left = s.silence - s.wire.quiet() {
-			select {
-			case <-time.After(left):
-			case <-ctx.Done():
-				return
-			}
-		}
-		cancel(errSilent)
-	})
-	return ctx, func(err error) error {
-		cancel(nil)
-		guard.Wait()
-		if err != nil && errors.Is(context.Cause(ctx), errSilent) {
-			return errSilent
-		}
-		return err
-	}
 }

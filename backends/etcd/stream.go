@@ -10,6 +10,8 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // streamBuffer is how many replies may wait, to be applied together.
@@ -55,7 +57,7 @@ func (st *stream) receive(ctx context.Context, rpc pb.Watch_WatchClient) error {
 		reply, err := rpc.Recv()
 		switch {
 		case errors.Is(err, io.EOF):
-			return errLost
+			return connect.ErrLost
 		case err != nil:
 			return err
 		case reply.CompactRevision != 0:

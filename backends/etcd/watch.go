@@ -120,7 +120,7 @@ func (w *watch) open(ctx context.Context, lanes []*lane, unused []span) error {
 
 // await takes in replies that the server owes, until enough have come.
 func (w *watch) await(ctx context.Context, enough func() bool) (err error) {
-	ctx, done := w.whileHeard(ctx)
+	ctx, done := w.wire.Guard(ctx)
 	for err == nil && !enough() {
 		select {
 		case reply, ok := <-w.stream.replies:

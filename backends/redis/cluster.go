@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 const slotCount = 16384
@@ -42,7 +44,7 @@ func parseMembers(text string) []member {
 func (sv *server) inspectCluster(ctx context.Context) error {
 	nodes, err := sv.do(ctx, "CLUSTER", "NODES")
 	if r, _ := errors.AsType[*refusal](err); r.is("NOPERM") {
-		return sv.blame(forbidden("permission denied for CLUSTER NODES; grant the user +cluster|nodes, or change -username"))
+		return sv.blame(connect.Refusal("permission denied for CLUSTER NODES; grant the user +cluster|nodes, or change -username"))
 	}
 	sv.members = nodes.text()
 	var owners []string
@@ -73,13 +75,13 @@ func (s *session) enterCluster(ctx context.Context, first *server) error {
 			continue
 		}
 		host := cmp.Or(m.ip, m.hostname)
-		if first.tls { // certificates hold names
+		if first.TLS { // certificates hold names
 			host = cmp.Or(m.hostname, m.ip)
 		}
 		opening.Go(func() { s.servers[i], errs[i] = s.openServer(ctx, first.peer(net.JoinHostPort(host, m.port))) })
 	}
 	opening.Wait()
-	if err := join(errs); err != nil {
+	if err := connect.Join(errs...); err != nil {
 		return err
 	}
 	if served := s.countSlots(); served != slotCount {

@@ -28,12 +28,12 @@ func TestNodeForms(t *testing.T) {
 		"unix:///no/r.sock?db=6": "unix /no/r.sock 6 false :",
 	} {
 		n := open(t, at(text)).nodes[0]
-		if got := fmt.Sprintf("%s %s %d %t %s:%s", n.network, n.addr, n.db, n.tls, n.login.username, n.login.password.Text); got != want {
+		if got := fmt.Sprintf("%s %s %d %t %s:%s", n.Network, n.Addr, n.db, n.TLS, n.login.username, n.login.password.Text); got != want {
 			t.Errorf("%q is %s, want %s", text, got, want)
 		}
 	}
 	for master, want := range map[string]string{"": "127.0.0.1:6379", "main": "127.0.0.1:26379"} {
-		if got := open(t, Config{SentinelMaster: master}).nodes[0].addr; got != want {
+		if got := open(t, Config{SentinelMaster: master}).nodes[0].Addr; got != want {
 			t.Errorf("the default node is %s, want %s", got, want)
 		}
 	}
@@ -137,18 +137,22 @@ func TestConnecting(t *testing.T) {
 			wantRead(t, open(t, at(dead, r.Addr, start(t).Addr)), "/app", one)
 			wantFailure(t, open(t, at(dead, other)), dead, other, "refused", "-node")
 		},
-		"hung nodes share one window": func(t *testing.T) {
-			r := start(t)
-			r.Pause()
-			b := open(t, at(r.Addr, r.Addr, r.Addr))
-			b.window, b.silence = 300*time.Millisecond, time.Hour
-			wantFailure(t, b, r.Addr, "no answer", "-node")
+		"a hung node holds up no other": func(t *testing.T) {
+			hung, r := start(t), start(t)
+			r.PutAll(one)
+			hung.Pause()
+			b := open(t, at(hung.Addr, r.Addr))
+			b.silence = time.Hour
+			wantRead(t, b, "/app", one)
+			b = open(t, at(hung.Addr))
+			b.silence = 300 * time.Millisecond
+			wantFailure(t, b, hung.Addr, "no answer", "-node")
 		},
 		"a deadline interrupts a read": func(t *testing.T) {
 			r := start(t)
 			r.Pause()
 			b := open(t, at(r.Addr))
-			b.window, b.silence = time.Hour, time.Hour
+			b.silence = time.Hour
 			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 			defer cancel()
 			if _, err := b.Read(ctx, []string{"/app"}); !errors.Is(err, context.DeadlineExceeded) {

@@ -1,62 +1,26 @@
 package redis
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"strconv"
-	"sync/atomic"
-	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/confd/confd/backends/internal/connect"
 )
 
-// conn is one connection. The library is given no way to make another, because
-// behind a hidden reconnect the server may have restarted or changed its role.
+// conn is one connection. The library is given no way to make another.
 type conn struct {
 	node
-	wire   *wire
+	wire   *connect.Conn
 	client *goredis.Client
 	// setup, if set before the first command, runs once logged in.
 	setup func(context.Context, *goredis.Conn) error
-}
-
-// wire fails when the server is silent, however long an answer takes to arrive.
-type wire struct {
-	net.Conn
-	silence time.Duration
-	// listening lifts the limit on reads, for a subscription.
-	listening atomic.Bool
-	answered  atomic.Bool
-}
-
-func (w *wire) Read(p []byte) (int, error) {
-	var deadline time.Time
-	if !w.listening.Load() {
-		deadline = time.Now().Add(w.silence)
-	}
-	_ = w.SetReadDeadline(deadline) // Read fails too.
-	n, err := w.Conn.Read(p)
-	if n > 0 {
-		w.answered.Store(true)
-	}
-	return n, err
-}
-
-func (w *wire) Write(p []byte) (int, error) {
-	_ = w.SetWriteDeadline(time.Now().Add(w.silence)) // Write fails too.
-	n, err := w.Conn.Write(p)
-	// With TLS 1.3, a server refuses a certificate only after the client has begun to write.
-	if isClosed(err) && !w.answered.Load() {
-		if _, alert := w.Read(make([]byte, 1)); alert != nil && !isClosed(alert) {
-			return n, alert
-		}
-	}
-	return n, err
 }
 
 // dial connects to n. It logs in with the first command.
@@ -65,21 +29,15 @@ func (b *backend) dial(ctx context.Context, n node) (*conn, error) {
 	if err != nil {
 		return nil, n.blame(err)
 	}
-	raw, err := b.dialWire(ctx, n)
+	wire, err := connect.Dial(ctx, n.Node, b.silence, func() (*tls.Config, error) { return b.tlsConfig(n) })
 	if err != nil {
-		return nil, n.blame(explainNetwork(n, err))
+		return nil, n.blame(err)
 	}
-	c := &conn{node: n, wire: &wire{Conn: raw, silence: b.silence}}
-	var used atomic.Bool
+	c, only := &conn{node: n, wire: wire}, connect.Once(wire)
 	const noDeadlines = -2
 	c.client = goredis.NewClient(&goredis.Options{
-		Addr: n.addr, DB: n.db, Username: n.login.username, Password: password, Protocol: 2,
-		Dialer: func(context.Context, string, string) (net.Conn, error) {
-			if used.Swap(true) {
-				return nil, errLost
-			}
-			return c.wire, nil
-		},
+		Addr: n.Addr, DB: n.db, Username: n.login.username, Password: password, Protocol: 2,
+		Dialer: func(context.Context, string, string) (net.Conn, error) { return only() },
 		OnConnect: func(ctx context.Context, cn *goredis.Conn) error {
 			if c.setup == nil {
 				return nil
@@ -88,21 +46,10 @@ func (b *backend) dial(ctx context.Context, n node) (*conn, error) {
 		},
 		ReadTimeout: noDeadlines, WriteTimeout: noDeadlines, ConnMaxIdleTime: -1,
 		MaxRetries: -1, DialerRetries: 1, DisableIdentity: true,
+		PipelinePoolSize:         -1, // A pool for pipelines would ask for a second connection.
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	})
 	return c, nil
-}
-
-func (b *backend) dialWire(ctx context.Context, n node) (net.Conn, error) {
-	dialer := &net.Dialer{Timeout: b.silence}
-	if !n.tls {
-		return dialer.DialContext(ctx, n.network, n.addr)
-	}
-	config, err := b.tlsConfig(n)
-	if err != nil {
-		return nil, explained{err}
-	}
-	return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, n.network, n.addr)
 }
 
 func (c *conn) close() {
@@ -113,6 +60,17 @@ func (c *conn) close() {
 // interruptible closes c if ctx ends before stop is called. The library does not interrupt a read.
 func (c *conn) interruptible(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { c.wire.Close() })
+}
+
+// exchange runs talk, which it interrupts if ctx ends or the server falls silent.
+func (c *conn) exchange(ctx context.Context, talk func() error) error {
+	guarded, done := c.wire.Guard(ctx)
+	stop := c.interruptible(guarded)
+	err := talk()
+	if !stop() {
+		err = guarded.Err()
+	}
+	return done(err)
 }
 
 // command is a command's name and arguments.
@@ -152,23 +110,25 @@ func (r reply) fields() map[string]string {
 
 // pipeline sends the commands together. A refusal of one is a reply, not an error.
 func (c *conn) pipeline(ctx context.Context, commands ...command) ([]reply, error) {
-	defer c.interruptible(ctx)()
 	pipe := c.client.Pipeline()
 	sent := make([]*goredis.Cmd, len(commands))
 	for i, args := range commands {
 		sent[i] = pipe.Do(ctx, args...)
 	}
-	_, first := pipe.Exec(ctx)
+	first := c.exchange(ctx, func() error {
+		_, err := pipe.Exec(ctx)
+		return err
+	})
 	replies := make([]reply, len(sent))
 	for i, cmd := range sent {
 		value, err := cmd.Result()
-		if value == nil && err == nil {
-			err = first // it was never sent
+		if value == nil && err == nil || isInterrupted(first) {
+			err = first // it was never sent, or has lost its connection for that reason
 		}
 		if r := asRefusal(err, commands[i][0]); r != nil && !r.endsConnection() {
 			replies[i].refusal = r
 		} else if err != nil && !errors.Is(err, goredis.Nil) {
-			return nil, c.fail(cmp.Or(ctx.Err(), err), commands[i][0])
+			return nil, c.fail(err, commands[i][0])
 		}
 		replies[i].value = value
 	}
@@ -187,15 +147,22 @@ func (c *conn) do(ctx context.Context, args ...any) (reply, error) {
 	return replies[0], nil
 }
 
-// fail explains an error of the library's.
+// fail explains an error of the library's. It never quotes the library, which quotes what it cannot parse.
 func (c *conn) fail(err error, command any) error {
-	if r := asRefusal(err, command); r != nil {
-		return c.blame(r)
+	r := asRefusal(err, command)
+	switch {
+	case r != nil:
+		err = r
+	case isInterrupted(err):
+		err = c.Explain(err)
+	case c.wire.Ended(), errors.Is(err, connect.ErrLost):
+		err = c.wire.WhyClosed()
+	case c.TLS:
+		err = errNotRedis
+	default:
+		err = fmt.Errorf("%w, and if it needs TLS write rediss://", errNotRedis)
 	}
-	if c.wire.answered.Load() && isClosed(err) {
-		return c.blame(errLost)
-	}
-	return c.blame(explainNetwork(c.node, err))
+	return c.blame(err)
 }
 
 // asRefusal returns the server's own error in err, or nil.

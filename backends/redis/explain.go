@@ -2,11 +2,8 @@ package redis
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"strings"
 
 	"github.com/confd/confd/backends"
@@ -14,14 +11,9 @@ import (
 )
 
 var (
-	errLost     = errors.New("the connection was lost")
-	errSilent   = errors.New("no answer in time; check -node and the network, and that Redis is running")
 	errNotRedis = errors.New("the server does not speak Redis's protocol; check -node and -backend")
 	errMoving   = errors.New("the cluster's slots are moving; if this lasts, run redis-cli --cluster check")
 )
-
-// explained marks an error that already names its cause and fix.
-type explained struct{ error }
 
 // refusal is an error reply.
 type refusal struct{ command, text string }
@@ -52,11 +44,6 @@ func (r *refusal) endsConnection() bool {
 // Is makes a refusal of the login, or for lack of a right, a [backends.ErrRefused].
 func (r *refusal) Is(target error) bool {
 	return target == backends.ErrRefused && (r.wrongPassword() || r.is("NOAUTH", "NOPERM", "DENIED"))
-}
-
-// forbidden is the error for a right that the user lacks.
-func forbidden(format string, args ...any) error {
-	return backends.Mark(backends.ErrRefused, fmt.Errorf(format, args...))
 }
 
 // Error gives the cause and the fix, in words that stay the same while the cause does.
@@ -90,42 +77,7 @@ func refused(err error) bool {
 	return ok && !r.endsConnection()
 }
 
-func isClosed(err error) bool {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return !op.Timeout() && (op.Op == "read" || op.Op == "write")
-	}
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, errLost)
-}
-
-// explainNetwork explains a failure to connect or to get an answer. It never
-// quotes the library, which quotes what it cannot parse.
-func explainNetwork(n node, err error) error {
-	if _, ok := errors.AsType[explained](err); ok || errors.Is(err, context.Canceled) {
-		return err
-	}
-	if cause := connect.ExplainTLS(err); cause != nil {
-		return cause
-	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return errors.New("the server does not speak TLS; give -node a redis:// address and no certificates")
-	}
-	if cause := connect.Unreached("Redis", err); cause != nil {
-		return cause
-	}
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		if n.tls { // a Redis without TLS waits for the end of the line
-			return fmt.Errorf("%w with TLS on this port", errSilent)
-		}
-		return errSilent
-	}
-	switch {
-	case !isClosed(err) && !n.tls:
-		return fmt.Errorf("%w, and if it needs TLS write rediss://", errNotRedis)
-	case !isClosed(err):
-		return errNotRedis
-	case n.tls:
-		return errors.New("the server closed the connection without an answer; if it has no TLS give -node a redis:// address, or else check -client-cert")
-	default:
-		return errors.New("the server closed the connection without an answer; if it needs TLS, give -node a rediss:// address")
-	}
+// isInterrupted reports whether err says that confd itself has ended an exchange.
+func isInterrupted(err error) bool {
+	return errors.Is(err, connect.ErrSilent) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }

@@ -49,7 +49,7 @@ func open(t *testing.T, c Config) *backend {
 		t.Fatal(err)
 	}
 	b := opened.(*backend)
-	b.timings = timings{window: testserver.Patience, silence: testserver.Patience / 2, probe: 50 * time.Millisecond, poll: 50 * time.Millisecond}
+	b.timings = timings{silence: testserver.Patience / 2, probe: 50 * time.Millisecond, poll: 50 * time.Millisecond}
 	return b
 }
 

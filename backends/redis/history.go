@@ -26,7 +26,7 @@ type origin struct {
 }
 
 func originOf(sv *server, facts map[string]string) origin {
-	o := origin{addr: sv.addr, runID: facts["run_id"], replica: sv.replica, replID: facts["master_replid"], oldReplID: facts["master_replid2"]}
+	o := origin{addr: sv.Addr, runID: facts["run_id"], replica: sv.replica, replID: facts["master_replid"], oldReplID: facts["master_replid2"]}
 	// What is missing stays 0.
 	o.offset, _ = strconv.ParseInt(facts["master_repl_offset"], 10, 64)
 	o.oldOffset, _ = strconv.ParseInt(facts["second_repl_offset"], 10, 64)

@@ -1,13 +1,11 @@
 package redis
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 )
@@ -99,28 +97,30 @@ func (s *session) newListener(ctx context.Context, sv *server) (*listener, error
 
 // subscribe waits for the confirmation. One is enough: the server takes all the channels in one step.
 func (l *listener) subscribe(ctx context.Context, send func(context.Context, ...string) error, channels ...string) error {
-	defer l.interruptible(ctx)()
 	// Without PING, a subscription could not be told from a dead one.
 	_, err := l.server.do(ctx, "PING")
 	if refused(err) {
 		l.close()
 		return errUnheard
 	}
-	if err == nil {
-		err = send(ctx, channels...)
+	if err != nil {
+		return err
 	}
+	err = l.exchange(ctx, func() error {
+		if err := send(ctx, channels...); err != nil {
+			return err
+		}
+		_, err := l.sub.Receive(ctx)
+		return err
+	})
 	if err == nil {
-		_, err = l.sub.Receive(ctx)
-	}
-	if err == nil {
-		l.wire.listening.Store(true)
 		return nil
 	}
 	l.close()
 	if r := asRefusal(err, ""); r.is("ERR", "NOPERM") && !r.endsConnection() {
 		return errUnheard
 	}
-	return l.fail(cmp.Or(ctx.Err(), err), "SUBSCRIBE")
+	return l.fail(err, "SUBSCRIBE")
 }
 
 // run collects reports, and signals wake for each, until the connection or ctx ends.
@@ -170,17 +170,19 @@ func (l *listener) take() (names map[string]bool, flushed bool) {
 
 // catchUp returns when every change that an earlier read may have seen has been reported.
 func (l *listener) catchUp(ctx context.Context) error {
-	if err := l.sub.Ping(ctx); err != nil {
+	ctx, done := l.wire.Guard(ctx)
+	err := l.sub.Ping(ctx)
+	if err == nil {
+		select {
+		case <-l.pong:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if err = done(err); err != nil {
 		return l.fail(err, "PING")
 	}
-	select {
-	case <-l.pong:
-		return nil
-	case <-time.After(l.wire.silence):
-		return l.blame(errSilent)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return nil
 }
 
 // signal leaves one wake-up in a channel of capacity 1.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/memkv"
 )
 
@@ -134,7 +135,7 @@ func (m *mirror) deny(sv *server, open []target, name string) {
 
 func denial(sv *server, t target) error {
 	pattern := startingWith(stemsOf([]target{t}).common())
-	return sv.blame(forbidden("permission denied; grant the user +@read and ~%s, or change -username", pattern))
+	return sv.blame(connect.Refusal("permission denied; grant the user +@read and ~%s, or change -username", pattern))
 }
 
 // set replaces what name held, and returns the changes to pairs.

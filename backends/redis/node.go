@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"strconv"
@@ -15,11 +14,10 @@ import (
 
 // node is a server's address, and what a -node says about using it.
 type node struct {
-	network, addr string
-	tls           bool
-	db            int
-	login         login
-	// referred says that addr is not a -node's, but has come from a server.
+	connect.Node
+	db    int
+	login login
+	// referred says that Addr is not a -node's, but has come from a server.
 	referred bool
 }
 
@@ -39,26 +37,28 @@ func (l login) or(other login) login {
 
 // peer returns another server that n has named, to be used as n is.
 func (n node) peer(addr string) node {
-	n.network, n.addr, n.referred = "tcp", addr, true
+	n.Network, n.Addr, n.referred = "tcp", addr, true
 	return n
 }
 
-func (n node) blame(err error) error { return fmt.Errorf("redis at %s: %w", n.addr, err) }
+// blame names the address alone, which is how Sentinels and clusters give it.
+func (n node) blame(err error) error { return fmt.Errorf("redis at %s: %w", n.Addr, err) }
 
 var errNodeForm = errors.New("give HOST:PORT, HOST:PORT/DB, a socket's path or redis://USER:PASSWORD@HOST:PORT/DB, with special characters in the password percent-encoded")
 
 func (c Config) parseNodes() ([]node, error) {
-	texts, port := c.Nodes, "6379"
+	store := &connect.Store{Name: "Redis", Port: "6379", Plain: "redis", Secure: "rediss", WithoutTLS: "give -node a redis:// address and no certificates"}
 	if c.SentinelMaster != "" {
-		port = "26379"
+		store.Port = "26379"
 	}
+	texts := c.Nodes // A comma parts none, since it may be in a password.
 	if len(texts) == 0 {
 		texts = []string{"127.0.0.1"}
 	}
 	nodes := make([]node, len(texts))
 	for i, text := range texts {
 		var err error
-		if nodes[i], err = parseNode(strings.TrimSpace(text), port, c.CAFile != "" || c.CertFile != ""); err != nil {
+		if nodes[i], err = parseNode(store, strings.TrimSpace(text), c.CAFile != "" || c.CertFile != ""); err != nil {
 			shown := strconv.Quote(text)
 			if strings.ContainsAny(text, "@?=") || strings.Contains(text, "://") { // it may hold a password
 				shown = fmt.Sprintf("number %d", i+1)
@@ -69,42 +69,39 @@ func (c Config) parseNodes() ([]node, error) {
 	return nodes, nil
 }
 
-func parseNode(text, port string, certificates bool) (node, error) {
-	if !strings.Contains(text, "://") {
-		if isSocket(text) {
-			return socketNode(text), nil
-		}
-		if strings.HasPrefix(text, ":") {
-			text = "127.0.0.1" + text
-		}
-		if text = "redis://" + text; certificates {
-			text = "rediss" + strings.TrimPrefix(text, "redis")
-		}
+// parseNode adds to an address what only Redis has in one: a login and a database.
+func parseNode(store *connect.Store, text string, certificates bool) (node, error) {
+	isURL := strings.Contains(text, "://")
+	if !isURL && isSocket(text) {
+		path, db := splitSocket(text)
+		address, _ := store.Parse("unix://"+path, false)
+		return node{Node: address, db: db}, nil
+	}
+	if !isURL && certificates {
+		text = "rediss://" + text
+	} else if !isURL {
+		text = "redis://" + text
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Fragment != "" {
 		return node{}, errNodeForm
 	}
-	password, _ := u.User.Password()
-	n := node{network: "tcp", tls: u.Scheme == "rediss", login: login{u.User.Username(), connect.Credential{Text: password}}}
+	if u.Scheme == "unix" {
+		text = "unix://" + u.Host + u.Path
+	}
+	address, ok := store.Parse(text, certificates)
 	query := u.Query()
-	db := query.Get("db")
-	query.Del("db")
-	port = cmp.Or(u.Port(), port)
-	switch number, err := strconv.ParseUint(port, 10, 16); {
+	db, err := parseDB(cmp.Or(query.Get("db"), strings.TrimPrefix(address.Path, "/"), "0"))
+	switch query.Del("db"); {
 	case len(query) > 0:
 		return node{}, errors.New("the only option that a URL may have is db; remove the others")
-	case u.Scheme == "unix" && u.Host+u.Path != "":
-		n.network, n.addr = "unix", u.Host+u.Path
-	case u.Scheme != "redis" && !n.tls, u.Hostname() == "", strings.Contains(u.Host, ","), err != nil, number == 0:
+	case !ok:
 		return node{}, errNodeForm
-	case certificates && !n.tls:
+	case certificates && !address.TLS && !address.Socket():
 		return node{}, errors.New("redis:// has no TLS, so the certificates would go unused; write rediss://")
-	default:
-		n.addr, db = net.JoinHostPort(u.Hostname(), port), cmp.Or(db, strings.Trim(u.Path, "/"))
 	}
-	n.db, err = parseDB(cmp.Or(db, "0"))
-	return n, err
+	password, _ := u.User.Password()
+	return node{Node: address, db: db, login: login{u.User.Username(), connect.Credential{Text: password}}}, err
 }
 
 func isSocket(text string) bool {
@@ -112,16 +109,15 @@ func isSocket(text string) bool {
 	return strings.HasPrefix(text, "/") || strings.HasPrefix(text, ".") || err == nil && info.Mode()&os.ModeSocket != 0
 }
 
-// socketNode takes a last element of digits for the database, unless the socket has that name.
-func socketNode(path string) node {
-	n := node{network: "unix", addr: path}
+// splitSocket takes a last element of digits for the database, unless the socket has that name.
+func splitSocket(path string) (socket string, db int) {
 	if _, err := os.Stat(path); err != nil {
 		at := strings.LastIndex(path, "/")
 		if db, err := parseDB(path[at+1:]); err == nil && at > 0 {
-			n.addr, n.db = path[:at], db
+			return path[:at], db
 		}
 	}
-	return n
+	return path, 0
 }
 
 func parseDB(text string) (int, error) {

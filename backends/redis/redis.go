@@ -37,8 +37,6 @@ type Config struct {
 
 // timings are fields so that tests can change them.
 type timings struct {
-	// window is shared among the nodes for connecting. It keeps a dead store's failure under 10 seconds.
-	window time.Duration
 	// silence is how long an answer may be awaited with no byte arriving.
 	silence time.Duration
 	// probe is the gap between a watch's checks on the servers.
@@ -65,7 +63,7 @@ type backend struct {
 // process, which New points at c.Log.
 func New(c Config) (backends.Backend, error) {
 	b := &backend{
-		timings: timings{window: 8 * time.Second, silence: 4 * time.Second, probe: time.Second, poll: 3 * time.Second},
+		timings: timings{silence: 4 * time.Second, probe: time.Second, poll: 3 * time.Second},
 		layout:  layout{separator: cmp.Or(c.Separator, "/")},
 		master:  c.SentinelMaster,
 		login:   login{c.Username, connect.Credential{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}},

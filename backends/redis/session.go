@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"net"
 	"sync"
-	"time"
+
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // session is the connections of one Read or Watch.
@@ -23,31 +24,14 @@ type session struct {
 
 // connect returns a session through the first node that works.
 func (b *backend) connect(ctx context.Context) (*session, error) {
-	var causes []error
-	for _, n := range b.nodes {
+	return connect.First(ctx, b.nodes, func(ctx context.Context, n node) (*session, error) {
 		s := &session{backend: b}
-		attempt, cancel := context.WithTimeout(ctx, b.window/time.Duration(len(b.nodes)))
-		err := s.enter(attempt, n)
-		cancel()
-		if err == nil {
-			return s, nil
+		if err := s.enter(ctx, n); err != nil {
+			s.close()
+			return nil, err
 		}
-		s.close()
-		causes = append(causes, err)
-	}
-	return nil, join(causes)
-}
-
-// join is [errors.Join] on one line.
-func join(errs []error) (all error) {
-	for _, err := range errs {
-		if all == nil {
-			all = err
-		} else if err != nil {
-			all = fmt.Errorf("%w; and %w", all, err)
-		}
-	}
-	return all
+		return s, nil
+	}, (*session).close)
 }
 
 // enter finds the servers, starting from n.
@@ -113,7 +97,7 @@ func (s *session) verify(ctx context.Context) (stale bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if old := s.servers[0]; addr != old.addr {
+		if old := s.servers[0]; addr != old.Addr {
 			return false, old.blame(fmt.Errorf("the master has moved to %s", addr))
 		}
 	}

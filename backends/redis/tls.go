@@ -15,10 +15,10 @@ func (b *backend) tlsConfig(n node) (*tls.Config, error) {
 	if err != nil || !n.referred || config.InsecureSkipVerify {
 		return config, err
 	}
-	own, _, _ := net.SplitHostPort(n.addr)
+	own, _, _ := net.SplitHostPort(n.Addr)
 	hosts := []string{cmp.Or(own, "localhost")}
 	for _, n := range b.nodes {
-		if host, _, err := net.SplitHostPort(n.addr); err == nil {
+		if host, _, err := net.SplitHostPort(n.Addr); err == nil {
 			hosts = append(hosts, host)
 		}
 	}

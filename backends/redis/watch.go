@@ -177,7 +177,7 @@ func (f *follower) pollInstead(ctx context.Context, deaf *server) error {
 	}
 	f.warned.Do(func() {
 		f.log.Warn(fmt.Sprintf("Redis at %s cannot report changes, so confd reads it every %s; on Redis 6 or later, "+
-			"grant the user +client|id +client|tracking +subscribe +ping &__redis__:invalidate", deaf.addr, f.poll))
+			"grant the user +client|id +client|tracking +subscribe +ping &__redis__:invalidate", deaf.Addr, f.poll))
 	})
 	for {
 		began := time.Now()

@@ -141,7 +141,7 @@ func TestLogins(t *testing.T) {
 		file := testserver.NewCA(t).File
 		mended(t, Config{Nodes: []string{v.TLSURL}, CAFile: file, Token: v.Token}, file, contentOf(t, ca.File), "-client-ca-keys")
 		wantOutage(t, open(t, Config{Nodes: []string{addr}, Token: v.Token}), "expects TLS", "-node")
-		wantOutage(t, open(t, Config{Nodes: nodes, Scheme: "https", Token: v.Token}), "does not use TLS", "-node")
+		wantOutage(t, open(t, Config{Nodes: nodes, Scheme: "https", Token: v.Token}), "does not speak TLS", "-node")
 	})
 
 	// The relay stands in for what this server cannot do alone.

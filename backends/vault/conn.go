@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/vault/api"
+
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // parallel is how many requests one read has under way.
@@ -20,7 +22,7 @@ const parallel = 8
 // conn is a client of one node. It lasts for one read, so that each read sees
 // renewed certificates and none inherits a connection that has gone silent.
 type conn struct {
-	node      string
+	node      connect.Node
 	client    *api.Client
 	transport *http.Transport
 	timeout   time.Duration
@@ -28,7 +30,7 @@ type conn struct {
 	documents bool
 }
 
-func (b *backend) connect(node string) (*conn, error) {
+func (b *backend) connect(node connect.Node) (*conn, error) {
 	files, err := b.tls.Config()
 	if err != nil {
 		return nil, err
@@ -47,8 +49,8 @@ func (b *backend) connect(node string) (*conn, error) {
 	if files.GetClientCertificate != nil {
 		tls.GetClientCertificate = files.GetClientCertificate
 	}
-	config.Address, config.AgentAddress = node, ""
-	config.Timeout = 0 // each request has a deadline from its context
+	config.Address, config.AgentAddress = node.String(), ""
+	config.Timeout = 0 // each request has a watchdog
 	// The feed retries failures, but starting over would never get a long read
 	// past a rate limit. Without a Backoff the waits are short whatever Vault asks for.
 	config.Backoff = nil
@@ -79,8 +81,6 @@ func (c conn) within(timeout time.Duration) *conn {
 }
 
 func (c *conn) close() { c.transport.CloseIdleConnections() }
-
-func (c *conn) blame(err error) error { return fmt.Errorf("vault at %s: %w", c.node, err) }
 
 // reply is the body of an answer. The library's own parsing takes several failures for "nothing there".
 type reply struct {
@@ -130,19 +130,18 @@ func required(r *reply, err error) (*reply, error) {
 }
 
 func (c *conn) send(ctx context.Context, request func(context.Context) (*api.Response, error)) (*reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
+	watchdog := connect.NewWatchdog(c.timeout)
+	ctx, done := watchdog.Guard(ctx)
 	response, err := request(ctx)
-	if response == nil {
-		return nil, c.unreachable(err)
+	var body []byte
+	if response != nil {
+		if _, answered := errors.AsType[*api.ResponseError](err); err == nil || answered {
+			body, err = io.ReadAll(watchdog.Reader(response.Body))
+		}
+		response.Body.Close()
 	}
-	defer response.Body.Close()
-	if _, answered := errors.AsType[*api.ResponseError](err); err != nil && !answered {
-		return nil, c.unreachable(err)
-	}
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return nil, c.unreachable(err)
+	if err = done(err); err != nil {
+		return nil, c.node.Explain(err)
 	}
 	if c.documents && isDocument(response.Response, body) {
 		return &reply{document: body}, nil

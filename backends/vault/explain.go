@@ -2,18 +2,13 @@ package vault
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/connect"
 )
 
 // refusal is Vault's "no" to one request.
@@ -96,44 +91,6 @@ func oneLine(messages []string) string {
 	return strings.Join(parts, ", ")
 }
 
-// inOneLine is errors.Join for a log line.
-func inOneLine(errs []error) (all error) {
-	for _, err := range errs {
-		if all != nil {
-			err = fmt.Errorf("%w; %w", all, err)
-		}
-		all = err
-	}
-	return all
-}
-
 func notVault(status int) error {
 	return fmt.Errorf("the answer (HTTP %d) is not one of Vault's; check -node, and any proxy in between", status)
-}
-
-// unreachable explains a request that got no whole answer. It leaves out the
-// path and the local port, so that one outage keeps one text in the log.
-func (c *conn) unreachable(err error) error {
-	if advice := connect.ExplainTLS(err); advice != nil {
-		return advice
-	}
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("no answer within %s; check -node", c.timeout)
-	case errors.Is(err, http.ErrSchemeMismatch):
-		return errors.New("the server does not use TLS; give -node an http:// address")
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the connection was closed; check -node")
-	}
-	if cause := connect.Unreached("Vault", err); cause != nil {
-		return cause
-	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err
-	}
-	// Through a proxy, one OpError holds another.
-	for network := new(net.OpError); errors.As(err, &network); {
-		err = network.Err
-	}
-	return fmt.Errorf("%w; check -node", err)
 }

@@ -44,7 +44,7 @@ func TestAddresses(t *testing.T) {
 		"": "http://127.0.0.1:8200", "a, b:1": "http://a:8200 http://b:1", "[::1]": "http://[::1]:8200",
 		"HTTPS://a/": "https://a", "https://a:1/vault": "https://a:1/vault", "unix:///run/a": "unix:///run/a",
 	}) {
-		if got, err := parseNodes(Config{Nodes: []string{text}}, nil); strings.Join(got, " ") != want {
+		if got, err := parseNodes(Config{Nodes: []string{text}}, nil); fmt.Sprint(got) != "["+want+"]" {
 			t.Errorf("%q gives %q, %v; want %q", text, got, err, want)
 		}
 	}
@@ -68,7 +68,7 @@ func TestFaults(t *testing.T) {
 		b.timeout = 200 * time.Millisecond
 		var readers sync.WaitGroup
 		for range 3 {
-			readers.Go(func() { wantOutage(t, b, "no answer within", "-node") })
+			readers.Go(func() { wantOutage(t, b, "no answer for", "-node") })
 		}
 		readers.Wait()
 	})

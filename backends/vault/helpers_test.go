@@ -113,7 +113,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 func wantOutage(t *testing.T, b *backend, parts ...string) {
 	t.Helper()
 	_, err := b.Read(t.Context(), []string{"/app"})
-	wantError(t, err, append(parts, "vault at "+b.nodes[0])...)
+	wantError(t, err, append(parts, "vault at "+b.nodes[0].String())...)
 }
 
 // wantFailed wants the read to work, but not for prefix.
@@ -123,7 +123,7 @@ func wantFailed(t *testing.T, b *backend, prefix string, parts ...string) {
 	if err != nil || len(state.Pairs) > 0 {
 		t.Fatalf("%s gave %d pairs and the error %v", prefix, len(state.Pairs), err)
 	}
-	wantError(t, state.Failed[prefix], append(parts, "vault at "+b.nodes[0])...)
+	wantError(t, state.Failed[prefix], append(parts, "vault at "+b.nodes[0].String())...)
 }
 
 // failure returns why prefix cannot be read, whether or not others can.

@@ -67,7 +67,7 @@ func (p *pass) run(ctx context.Context, prefixes []string) (backends.State, erro
 	state := backends.State{Pairs: []memkv.Pair{}, Failed: map[string]error{}}
 	for i, prefix := range prefixes {
 		if errs[i] != nil {
-			state.Failed[prefix] = p.conn.blame(errs[i])
+			state.Failed[prefix] = p.conn.node.Blame(errs[i])
 			continue
 		}
 		state.Pairs = append(state.Pairs, walks[i].pairs...)

@@ -51,12 +51,12 @@ type Config struct {
 }
 
 type backend struct {
-	nodes     []string
+	nodes     []connect.Node
 	namespace string
 	tls       connect.TLSFiles
 	method    method
 	log       *slog.Logger
-	// timeout is for one request, and patience for an engine's secret before a read goes on without it.
+	// timeout is how long a request may get no byte, and patience for an engine's secret before a read goes on without it.
 	timeout, patience time.Duration
 	now               func() time.Time
 
@@ -157,21 +157,21 @@ func (b *backend) readInTurn(ctx context.Context, prefixes []string) (outcome, e
 
 // readAnyNode goes on to the next node if one that said it can serve does not.
 func (b *backend) readAnyNode(ctx context.Context, prefixes []string) (outcome, error) {
-	var errs []error
+	var failures error
 	for nodes := slices.Clone(b.nodes); len(nodes) > 0 && ctx.Err() == nil; {
 		c, err := b.choose(ctx, nodes)
 		if err != nil {
-			return outcome{}, inOneLine(append(errs, err))
+			return outcome{}, connect.Join(failures, err)
 		}
 		got, err := b.readNode(ctx, c, prefixes)
 		// Each refused login counts towards a lockout, and the other nodes would say the same.
 		if err == nil || errors.Is(err, backends.ErrRefused) {
 			return got, err
 		}
-		errs = append(errs, err)
-		nodes = slices.DeleteFunc(nodes, func(node string) bool { return node == c.node })
+		failures = connect.Join(failures, err)
+		nodes = slices.DeleteFunc(nodes, func(node connect.Node) bool { return node == c.node })
 	}
-	return outcome{}, cmp.Or(ctx.Err(), inOneLine(errs))
+	return outcome{}, cmp.Or(ctx.Err(), failures)
 }
 
 func (b *backend) readNode(ctx context.Context, c *conn, prefixes []string) (outcome, error) {
@@ -182,7 +182,7 @@ func (b *backend) readNode(ctx context.Context, c *conn, prefixes []string) (out
 		got, err = b.readWithToken(ctx, c, prefixes)
 	}
 	if err != nil {
-		return outcome{}, c.blame(err)
+		return outcome{}, c.node.Blame(err)
 	}
 	return got, nil
 }

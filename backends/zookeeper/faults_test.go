@@ -68,7 +68,7 @@ func TestSessionExpiry(t *testing.T) {
 	f := conformance.Follow(t, b, scope("/app"))
 	f.Await(values{"/app/a": "1"})
 
-	conformance.WantWatchToEnd(t, b, proxy.BlackHole, proxy.Addr, "does not answer", "-node")
+	conformance.WantWatchToEnd(t, b, proxy.BlackHole, proxy.Addr, "no answer", "-node")
 	// No close gets through, so only expiry ends a session. The test's own stays.
 	z.Await(func() error {
 		if strings.Count(z.Ask("cons"), "sid=") != 1 {
@@ -127,5 +127,5 @@ func TestWrongPlace(t *testing.T) {
 	silent.BlackHole()
 	b := open(t, at(dead, silent.Addr))
 	b.silence = time.Second
-	conformance.WantError(t, conformance.ReadError(t, b), dead+": connection refused", silent.Addr+": it does not answer")
+	conformance.WantError(t, conformance.ReadError(t, b), dead+": connection refused", silent.Addr+": no answer")
 }

@@ -3,7 +3,6 @@ package zookeeper
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -13,13 +12,10 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/connect"
 )
 
 var (
-	errSilent       = errors.New("no answer")
-	errLost         = errors.New("the connection was lost; if it always is, check -node and that server's log")
 	errTurnedAway   = errors.New("the server closed the connection without an answer; check -node, and that ZooKeeper has a quorum and is within maxClientCnxns")
 	errNotZooKeeper = errors.New("the server does not speak ZooKeeper's protocol without TLS; check -node and -backend")
 )
@@ -27,7 +23,7 @@ var (
 // session is one connection to one server. It ends when that does.
 type session struct {
 	*backend
-	node string
+	node connect.Node
 	conn *zk.Conn
 	// ctx ends with the session, and its cause says why. Calls then fail.
 	ctx     context.Context
@@ -46,11 +42,13 @@ type session struct {
 func (b *backend) connect(ctx context.Context) (*session, error) {
 	first := rand.N(len(b.nodes))
 	nodes := slices.Concat(b.nodes[first:], b.nodes[:first])
-	return connect.First(ctx, nodes, func(attempt context.Context, node string) (*session, error) {
+	return connect.First(ctx, nodes, func(attempt context.Context, node connect.Node) (*session, error) {
 		s := &session{backend: b, node: node, woken: make(chan struct{}, 1), fired: map[string]stale{}}
 		s.ctx, s.end = context.WithCancelCause(ctx)
-		defer context.AfterFunc(attempt, func() { s.end(attempt.Err()) })()
-		defer time.AfterFunc(b.silence, func() { s.end(errSilent) }).Stop()
+		// Once there is a session, the library's own pings and deadline take over.
+		attempt, done := connect.NewWatchdog(b.silence).Guard(attempt)
+		defer done(nil) //nolint:errcheck // The session's context has the cause.
+		defer context.AfterFunc(attempt, func() { s.end(context.Cause(attempt)) })()
 		if err := s.blame(s.open()); err != nil {
 			s.close()
 			return nil, err
@@ -64,13 +62,13 @@ func (s *session) open() error {
 	if err != nil {
 		return err
 	}
-	socket, err := new(net.Dialer).DialContext(s.ctx, "tcp", s.node)
+	socket, err := new(net.Dialer).DialContext(s.ctx, s.node.Network, s.node.Addr)
 	if err != nil {
 		return err
 	}
 	w := &wire{Conn: socket, session: s}
 	// The library pings, and gives up after two thirds of the session's timeout.
-	conn, events, err := zk.Connect([]string{s.node}, s.silence*3/2, zk.WithHostProvider(w), zk.WithDialer(w.dial),
+	conn, events, err := zk.Connect([]string{s.node.Addr}, s.silence*3/2, zk.WithHostProvider(w), zk.WithDialer(w.dial),
 		zk.WithEventCallback(s.notice), zk.WithLogger(w), zk.WithLogInfo(false))
 	if err != nil {
 		socket.Close()
@@ -112,7 +110,7 @@ func (s *session) notice(e zk.Event) {
 		what = staleChildren
 	default:
 		if e.State == zk.StateDisconnected || e.State == zk.StateExpired {
-			s.end(errLost)
+			s.end(connect.ErrLost)
 		}
 		return
 	}
@@ -144,25 +142,11 @@ func (s *session) blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	// A server hangs up on a login that it refuses.
-	if s.ctx.Err() != nil && !errors.Is(err, zk.ErrAuthFailed) {
+	switch {
+	case errors.Is(err, zk.ErrAuthFailed): // The server then hangs up too.
+		err = connect.Refusal("it refused the login; check -username and -password, and that it allows the digest scheme")
+	case s.ctx.Err() != nil:
 		err = context.Cause(s.ctx)
 	}
-	return fmt.Errorf("zookeeper at %s: %w", s.node, s.explain(err))
-}
-
-func (s *session) explain(err error) error {
-	if cause := connect.Unreached("ZooKeeper", err); cause != nil {
-		return cause
-	}
-	if _, ok := errors.AsType[*net.OpError](err); ok {
-		return errLost
-	}
-	switch {
-	case errors.Is(err, errSilent):
-		return errors.New("it does not answer; check -node and the network, and that ZooKeeper is running")
-	case errors.Is(err, zk.ErrAuthFailed):
-		return backends.Mark(backends.ErrRefused, errors.New("it refused the login; check -username and -password, and that it allows the digest scheme"))
-	}
-	return err
+	return s.node.Blame(s.node.Explain(err))
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )
@@ -219,9 +220,9 @@ func (t *tree) refusal(path string) error {
 	case errors.Is(t.refused[path], zk.ErrInvalidPath):
 		return fmt.Errorf("%q is not a valid path; check the resource's keys and -prefix", path)
 	case t.username == "":
-		return backends.Mark(backends.ErrRefused, fmt.Errorf("permission denied for %s without a login; give -username and -password", path))
+		return connect.Refusal("permission denied for %s without a login; give -username and -password", path)
 	default:
-		return backends.Mark(backends.ErrRefused, fmt.Errorf("permission denied for %s; check -username and -password, and the node's ACL", path))
+		return connect.Refusal("permission denied for %s; check -username and -password, and the node's ACL", path)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"net"
 	"os"
 	"time"
+
+	"github.com/confd/confd/backends/internal/connect"
 )
 
 // wire is the one connection that the library gets. It is also the library's
@@ -61,7 +63,7 @@ func (w *wire) Read(p []byte) (n int, err error) {
 	w.scan(p[:n])
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		w.session.end(errSilent)
+		w.session.end(connect.ErrSilent)
 	case err != nil && !w.greeted:
 		w.session.end(errTurnedAway)
 	}
@@ -83,7 +85,7 @@ func (w *wire) Next() (server string, retryStart bool) {
 		// Its Close waits a second unless its last request is in that queue by then.
 		time.Sleep(10 * time.Millisecond)
 	}
-	return w.session.node, w.dialed
+	return w.session.node.Addr, w.dialed
 }
 
 func (*wire) Init([]string) error { return nil }

@@ -4,13 +4,7 @@ package zookeeper
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/url"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -32,8 +26,13 @@ type Config struct {
 	Log *slog.Logger
 }
 
+var store = &connect.Store{
+	Name: "ZooKeeper", Port: "2181", BadPath: func(path string) bool { return path != "" },
+	Forms: "write HOST:PORT, and give any path to -prefix",
+}
+
 type backend struct {
-	nodes    []string
+	nodes    []connect.Node
 	username string
 	password connect.Credential
 	log      *slog.Logger
@@ -63,35 +62,10 @@ func New(c Config) (backends.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.nodes, err = parseNodes(strings.Join(c.Nodes, ",")); err != nil {
+	if b.nodes, err = store.ParseAll(c.Nodes, false); err != nil {
 		return nil, err
 	}
 	return b, nil
-}
-
-func parseNodes(list string) ([]string, error) {
-	if strings.Contains(list, "@") { // Not quoted, so that no part of a password is shown.
-		return nil, errors.New("a -node holds a user name or password; move them to -username and -password")
-	}
-	var nodes []string
-	for _, text := range connect.Split(list) {
-		bad := fmt.Errorf("-node %q is not an address of ZooKeeper; write HOST:PORT, and give any path to -prefix", connect.Shown(text))
-		u, err := url.Parse("//" + text)
-		if err != nil || u.Host != strings.TrimSuffix(text, "/") {
-			return nil, bad
-		}
-		port := cmp.Or(u.Port(), "2181")
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-			return nil, bad
-		}
-		if node := net.JoinHostPort(u.Hostname(), port); !slices.Contains(nodes, node) {
-			nodes = append(nodes, node)
-		}
-	}
-	if len(nodes) == 0 {
-		return []string{"127.0.0.1:2181"}, nil
-	}
-	return nodes, nil
 }
 
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {

@@ -2,7 +2,6 @@ package connect
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -51,10 +50,6 @@ func First[N, T any](ctx context.Context, nodes []N, try func(context.Context, N
 		return winner.value, nil
 	}
 	slices.SortFunc(errs, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
-	err := errs[0]
-	for _, next := range errs[1:] {
-		err = fmt.Errorf("%w; %w", err, next)
-	}
 	var none T
-	return none, err
+	return none, Join(errs...)
 }

@@ -6,11 +6,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"strings"
 
-	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/textfile"
 )
 
@@ -80,34 +77,4 @@ func read(flag, path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w; check %s", path, err, flag)
 	}
 	return data, nil
-}
-
-// ExplainTLS returns the cause and the fix if err says that one side refused the
-// other's certificate, and otherwise nil. The server's refusal is a [backends.ErrRefused].
-func ExplainTLS(err error) error {
-	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
-		return fmt.Errorf("TLS verification failed: %w; give -node a name that the certificate holds", wrong)
-	}
-	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		// The library's text holds the present time, so that each retry would be logged as news.
-		return errors.New("TLS verification failed: the server's certificate has expired or is not yet valid; renew it, or check the clock")
-	}
-	if failed, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("TLS verification failed: %w; give -client-ca-keys the certificate of the server's CA", failed.Err)
-	}
-	// crypto/tls reports the peer's alerts under this name.
-	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
-		err := fmt.Errorf("the server refused the TLS handshake (%w); check -client-cert and -client-key", alert.Err)
-		if aboutClient(alert.Err.Error()) {
-			return backends.Mark(backends.ErrRefused, err)
-		}
-		return err
-	}
-	return nil
-}
-
-// aboutClient tells a refused certificate from the server's own trouble, by the alert's text:
-// crypto/tls exports no more. Before TLS 1.3, a missing certificate is a "handshake failure".
-func aboutClient(alert string) bool {
-	return strings.Contains(alert, "certificate") || strings.Contains(alert, "access denied") || strings.Contains(alert, "handshake failure")
 }

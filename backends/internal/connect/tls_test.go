@@ -75,11 +75,11 @@ func TestFilesSavedOnWindows(t *testing.T) {
 }
 
 func TestExplainTLS(t *testing.T) {
-	err := ExplainTLS(x509.CertificateInvalidError{Reason: x509.Expired, Detail: "current time 12:34"})
+	err := explainTLS(x509.CertificateInvalidError{Reason: x509.Expired, Detail: "current time 12:34"})
 	if err == nil || !strings.Contains(err.Error(), "expired") || strings.Contains(err.Error(), "12:34") {
 		t.Errorf("an expired certificate is explained as %v", err)
 	}
-	if err := ExplainTLS(io.EOF); err != nil {
+	if err := explainTLS(io.EOF); err != nil {
 		t.Errorf("an error that is not about TLS is explained as %v", err)
 	}
 }
