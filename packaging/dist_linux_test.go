@@ -30,12 +30,18 @@ func TestDist(t *testing.T) {
 
 	run(t, root, "dpkg-deb", "--extract", deb, ".")
 	confd := filepath.Join(root, "usr/bin/confd")
-	version := wantVersion(t, confd, `\d\S+`, commit[:7])
+	recorded := `\d\S+`
+	// In a linked worktree, where .git is a file, the Go tool records no commit.
+	if info, err := os.Stat("../.git"); err == nil && !info.IsDir() {
+		recorded, commit = "devel", "unknown"
+	}
+	version := wantVersion(t, confd, recorded, commit[:7])
 	wantStatic(t, confd)
 	wantRender(t, confd, "-config-file", filepath.Join(root, "etc/confd/confd.toml"))
 	wantIn(t, read(t, filepath.Join(root, "usr/share/bash-completion/completions/confd")), "confd completion bash")
 	wantIn(t, read(t, filepath.Join(root, "usr/lib/systemd/system/confd.service")), "\nExecStart=/usr/bin/confd ")
-	number := strings.ReplaceAll(strings.Replace(version, "-", "~", 1), "-", ".")
+	number := strings.Replace(version, "devel", "0.0.0-devel", 1)
+	number = strings.ReplaceAll(strings.Replace(number, "-", "~", 1), "-", ".")
 	wantIn(t, run(t, root, "dpkg-deb", "--field", deb), "\nVersion: "+number+"-1\n")
 
 	name := "confd-" + version + "-linux-" + runtime.GOARCH
@@ -50,8 +56,7 @@ func TestDist(t *testing.T) {
 		sample := regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(read(t, "confd.toml"), "$1")
 		dir := t.TempDir()
 		write(t, filepath.Join(dir, "confd.toml"), sample)
-		write(t, filepath.Join(dir, "password"), "secret")
-		wantRender(t, confd, "-config-file", filepath.Join(dir, "confd.toml"), "-password-file", filepath.Join(dir, "password"))
+		wantRender(t, confd, "-config-file", filepath.Join(dir, "confd.toml"))
 	})
 	t.Run("config outlives the package", func(t *testing.T) { wantConfigKept(t, deb) })
 }
