@@ -10,38 +10,42 @@ import (
 
 func (t *Template) dataFuncs() text.FuncMap {
 	return text.FuncMap{
-		"json":         jsonObject,
-		"jsonArray":    jsonArray,
-		"map":          makeMap,
-		"base64Encode": func(s string) (string, error) { return t.bounded(base64.StdEncoding.EncodeToString([]byte(s))) },
-		"base64Decode": base64Decode,
-		"parseBool":    parseBool,
-		"atoi":         atoi,
-		"required":     t.required,
+		"json":         t.jsonObject,
+		"jsonArray":    t.jsonArray,
+		"map":          t.makeMap,
+		"base64Encode": t.converting(func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }),
+		"base64Decode": func(s string) (string, error) {
+			t.take(float64(len(s)))
+			return base64Decode(s)
+		},
+		"parseBool": parseBool,
+		"atoi":      atoi,
+		"required":  t.required,
 	}
 }
 
-func jsonObject(s string) (map[string]any, error) {
-	return decodeFloats[map[string]any](s, fault{"the text is JSON, but not an object", "read a list with jsonArray"})
+func (t *Template) jsonObject(s string) (map[string]any, error) {
+	return decodeFloats[map[string]any](t, s, fault{"the text is JSON, but not an object", "read a list with jsonArray"})
 }
 
-func jsonArray(s string) ([]any, error) {
-	return decodeFloats[[]any](s, fault{"the text is JSON, but not a list", "read an object with json"})
+func (t *Template) jsonArray(s string) ([]any, error) {
+	return decodeFloats[[]any](t, s, fault{"the text is JSON, but not a list", "read an object with json"})
 }
 
 // decodeFloats gives numbers as floats, but for the integers that a float would round.
-func decodeFloats[T map[string]any | []any](s string, wrongShape fault) (T, error) {
-	value, err := decodeJSON(s, floatUnlessRounded)
+func decodeFloats[T map[string]any | []any](t *Template, s string, wrongShape fault) (T, error) {
+	value, err := t.decodeJSON(s, floatUnlessRounded)
 	if v, ok := value.(T); ok || value == nil {
 		return v, err
 	}
 	return nil, wrongShape
 }
 
-func makeMap(args ...any) (map[string]any, error) {
+func (t *Template) makeMap(args ...any) (map[string]any, error) {
 	if len(args)%2 != 0 {
 		return nil, fault{"the number of arguments is odd", "give a value after each name"}
 	}
+	t.take(float64(entrySize * (1 + len(args))))
 	m := make(map[string]any, len(args)/2)
 	for i := 0; i < len(args); i += 2 {
 		name, ok := args[i].(string)

@@ -12,29 +12,24 @@ import (
 
 func (t *Template) formatFuncs() text.FuncMap {
 	return text.FuncMap{
-		"fromJson": fromJSON,
-		"fromYaml": fromYAML,
-		"toJson":   t.encoding(toJSON),
-		"toYaml":   t.encoding(toYAML),
-		"toToml":   t.encoding(toTOML),
+		"fromJson": t.fromJSON,
+		"fromYaml": t.fromYAML,
+		"toJson":   t.encoding(toJSON, entrySize),
+		"toYaml":   t.encoding(t.toYAML, yamlOutputSize),
+		"toToml":   t.encoding(toTOML, entrySize),
 	}
 }
 
-func (t *Template) encoding(encode func(any) (string, error)) func(any) (string, error) {
+func (t *Template) encoding(encode func(any) (string, error), perItem float64) func(any) (string, error) {
 	return func(value any) (string, error) {
-		if err := t.weigh(value); err != nil {
-			return "", err
-		}
+		t.take(t.escapeSize(perItem, value))
 		s, err := encode(value)
-		if err != nil {
-			return "", err
-		}
-		return t.bounded(s)
+		return t.bounded(s), err
 	}
 }
 
-func fromJSON(s string) (any, error) {
-	return decodeJSON(strings.TrimPrefix(s, bom), jsonNumberAsTyped)
+func (t *Template) fromJSON(s string) (any, error) {
+	return t.decodeJSON(strings.TrimPrefix(s, bom), jsonNumberAsTyped)
 }
 
 func toJSON(value any) (string, error) {

@@ -78,6 +78,7 @@ func (t *Template) glob(function, pattern string) (pairs, error) {
 	if len(found) == 0 {
 		t.missed(function, aPattern, pattern)
 	}
+	t.take(float64(itemSize * len(found)))
 	t.run.orderPairs(found, len(literalFolder(pattern)))
 	for _, p := range found {
 		t.run.give(p, false)
@@ -94,6 +95,7 @@ func (t *Template) getvs(pattern string) ([]string, error) {
 
 func (t *Template) listed(function, dir string, names []string) []string {
 	t.run.read(aFolder, dir)
+	t.take(float64(itemSize * len(names)))
 	if len(names) == 0 {
 		t.missed(function, aFolder, dir)
 	}
@@ -109,6 +111,7 @@ func (t *Template) tree(dir string) map[string]any {
 	t.run.read(aFolder, dir)
 	top, prefix := map[string]any{}, keypath.Folder(path.Clean(dir))
 	for key, value := range t.run.Keys.Prefixed(prefix) {
+		t.take(entrySize)
 		folder := top
 		name, rest, deeper := strings.Cut(key[len(prefix):], "/")
 		for ; deeper; name, rest, deeper = strings.Cut(rest, "/") {

@@ -2,14 +2,14 @@ package template
 
 import text "text/template"
 
-func (*Template) numberFuncs() text.FuncMap {
+func (t *Template) numberFuncs() text.FuncMap {
 	return text.FuncMap{
 		"add": func(a, b int) int { return a + b },
 		"sub": func(a, b int) int { return a - b },
 		"mul": func(a, b int) int { return a * b },
 		"div": dividing(func(a, b int) int { return a / b }),
 		"mod": dividing(func(a, b int) int { return a % b }),
-		"seq": seq,
+		"seq": t.seq,
 	}
 }
 
@@ -22,17 +22,15 @@ func dividing(op func(a, b int) int) func(a, b int) (int, error) {
 	}
 }
 
-func seq(first, last int) ([]int, error) {
+func (t *Template) seq(first, last int) []int {
 	if last < first {
-		return nil, nil
+		return nil
 	}
 	span := uint(last) - uint(first) // exact even where last-first overflows
-	if span >= maxItems {
-		return nil, tooManyItems
-	}
+	t.takeList(float64(span)+1, 8)
 	list := make([]int, span+1)
 	for i := range list {
 		list[i] = first + i
 	}
-	return list, nil
+	return list
 }

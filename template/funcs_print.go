@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"math"
 	"math/big"
 	"reflect"
 	"slices"
@@ -14,50 +15,66 @@ import (
 
 // printFuncs are text/template's own, but keep to the limits, refuse a missing value and print numbers in full.
 func (t *Template) printFuncs() text.FuncMap {
+	escapeSize := func(args ...any) float64 { return t.escapeSize(itemSize, args...) }
 	return text.FuncMap{
-		"print":    t.printing(fmt.Sprint),
+		"print":    t.printing(fmt.Sprint, t.printSize),
 		"printf":   t.printf,
-		"println":  t.printing(fmt.Sprintln),
-		"html":     t.printing(text.HTMLEscaper),
-		"js":       t.printing(text.JSEscaper),
-		"urlquery": t.printing(text.URLQueryEscaper),
+		"println":  t.printing(fmt.Sprintln, t.printSize),
+		"html":     t.printing(text.HTMLEscaper, escapeSize),
+		"js":       t.printing(text.JSEscaper, escapeSize),
+		"urlquery": t.printing(text.URLQueryEscaper, escapeSize),
 	}
 }
 
-func (t *Template) printing(sprint func(...any) string) func(...any) (string, error) {
+func (t *Template) printing(sprint func(...any) string, size func(...any) float64) func(...any) (string, error) {
 	return func(args ...any) (string, error) {
-		if err := refuseNil(args); err != nil {
-			return "", err
+		if i := slices.Index(args, nil); i >= 0 {
+			return "", noValue{i}
 		}
-		if err := t.weigh(args...); err != nil {
-			return "", err
-		}
+		t.take(size(args...))
 		for i, arg := range args {
 			args[i] = t.inFull(arg)
 		}
-		return t.bounded(sprint(args...))
+		return t.bounded(sprint(args...)), nil
 	}
 }
 
 func (t *Template) printf(format string, args ...any) (string, error) {
-	if err := t.fits(padding(format, args)); err != nil {
-		return "", err
-	}
-	if err := t.weigh(args...); err != nil {
-		return "", err
-	}
-	if slices.ContainsFunc(args, func(arg any) bool { _, isText := arg.(string); return !isText }) {
-		for i, verb := range verbs(format) {
-			switch {
-			case i >= len(args) || verb == 'T':
-			case args[i] == nil:
-				return "", noValue{1 + i}
-			case t.decodes:
-				args[i] = t.suited(args[i], verb)
-			}
+	t.admitFormat(format, args)
+	for v := range verbs(format) {
+		switch {
+		case v.arg >= len(args) || v.letter == 'T':
+		case args[v.arg] == nil:
+			return "", noValue{1 + v.arg}
+		case t.decodes:
+			args[v.arg] = t.suited(args[v.arg], v.letter)
 		}
 	}
-	return t.bounded(fmt.Sprintf(format, args...))
+	return t.bounded(fmt.Sprintf(format, args...)), nil
+}
+
+// admitFormat refuses a format whose widths, or whose reuse of an argument by index, would run away.
+func (t *Template) admitFormat(format string, args []any) {
+	padded, work := 0.0, t.printSize(args...)
+	for v := range verbs(format) {
+		if v.arg >= len(args) {
+			continue
+		}
+		for _, i := range v.stars {
+			if i < len(args) && isNumber(reflect.ValueOf(args[i])) {
+				v.width += min(maxWidth, math.Abs(toFloat(reflect.ValueOf(args[i]))))
+			}
+		}
+		w := t.weigh(args[v.arg])
+		if padded += w.size(1, v.width); padded > float64(t.maxText()) { // a width applies to each item
+			break
+		}
+		if strings.IndexByte("vsd", v.letter) < 0 {
+			work += w.size(5*printCopies, 0) // "% #x" makes five bytes of one
+		}
+	}
+	t.takeText(padded)
+	t.take(max(work, printCopies*padded))
 }
 
 // suited returns arg in a type that verb prints exactly, since a decoded number's type depends on its size.
@@ -81,56 +98,45 @@ func (t *Template) suited(arg any, verb byte) any {
 	return arg
 }
 
-// verbs yields the index of each argument that format prints, with the verb.
-func verbs(format string) iter.Seq2[int, byte] {
-	return func(yield func(int, byte) bool) {
-		arg, inVerb := 0, false
+// maxWidth is fmt's own limit.
+const maxWidth = 1e6
+
+// verb is a place where a format prints an argument.
+type verb struct {
+	arg    int
+	letter byte
+	width  float64 // and precision, as far as the format gives them
+	stars  []int   // the arguments that give the rest
+}
+
+func verbs(format string) iter.Seq[verb] {
+	return func(yield func(verb) bool) {
+		v, inVerb, number := verb{}, false, 0.0
 		for at := 0; at < len(format); at++ {
-			switch c := format[at]; {
+			c := format[at]
+			if inVerb && '0' <= c && c <= '9' {
+				number = min(maxWidth, number*10+float64(c-'0'))
+				continue
+			}
+			v.width, number = v.width+number, 0
+			switch {
 			case !inVerb || c == '%':
-				inVerb = !inVerb && c == '%'
+				v, inVerb = verb{arg: v.arg}, !inVerb && c == '%'
 			case c == '*':
-				arg++
+				v.stars = append(v.stars, v.arg)
+				v.arg++
 			case c == '[':
 				index, _, _ := strings.Cut(format[at+1:], "]")
 				if n, err := strconv.Atoi(index); err == nil && n > 0 {
-					arg = n - 1
+					v.arg = n - 1
 				}
 				at += len(index) + 1
-			case strings.IndexByte("+-# .0123456789", c) < 0:
-				if !yield(arg, c) {
+			case strings.IndexByte("+-# .", c) < 0:
+				if v.letter = c; !yield(v) {
 					return
 				}
-				arg, inVerb = arg+1, false
+				v, inVerb = verb{arg: v.arg + 1}, false
 			}
 		}
 	}
-}
-
-// padding returns about how much the widths in format, and its reuse of text by index, can add.
-func padding(format string, args []any) (size float64) {
-	const maxWidth = 1e6 // fmt's own limit
-	items, longest := 1, 0
-	for _, arg := range args {
-		if v := reflect.ValueOf(arg); v.Kind() == reflect.String {
-			longest = max(longest, v.Len())
-		} else if v.Kind() == reflect.Slice || v.Kind() == reflect.Map { // a width applies to each item
-			items = max(items, v.Len())
-		}
-	}
-	inVerb, width := false, 0.0
-	for _, c := range []byte(format) {
-		switch {
-		case !inVerb:
-			inVerb = c == '%'
-		case '0' <= c && c <= '9':
-			width = min(maxWidth, width*10+float64(c-'0'))
-		case c == ']':
-			size, width = size+float64(longest), 0
-		default:
-			size, width = size+width*float64(items), 0
-			inVerb = strings.IndexByte("+-# .[*", c) >= 0
-		}
-	}
-	return size
 }

@@ -1,7 +1,6 @@
 package template
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -48,7 +47,7 @@ func (t *Template) cgetvs(pattern string) ([]string, error) {
 
 func (t *Template) decryptAll(list pairs) error {
 	for i := range list {
-		if err := cmp.Or(t.run.ctx.Err(), t.decrypt(&list[i])); err != nil {
+		if err := t.decrypt(&list[i]); err != nil {
 			return err
 		}
 	}
@@ -61,6 +60,7 @@ func (t *Template) decrypt(p *memkv.Pair) error {
 	if f != nil {
 		return fault{fmt.Sprintf("the value of %q %s", p.Key, f.cause), f.fix}
 	}
+	t.take(float64(len(plain)))
 	p.Value = plain
 	t.run.give(*p, true)
 	return nil

@@ -9,41 +9,43 @@ import (
 func (t *Template) textFuncs() text.FuncMap {
 	return text.FuncMap{
 		"base":       path.Base,
-		"dir":        path.Dir,
-		"split":      split,
+		"dir":        t.converting(path.Dir),
+		"split":      t.split,
 		"join":       t.join,
 		"contains":   strings.Contains,
 		"replace":    t.replace,
 		"trimSuffix": strings.TrimSuffix,
-		"toUpper":    strings.ToUpper,
-		"toLower":    strings.ToLower,
+		"toUpper":    t.converting(strings.ToUpper),
+		"toLower":    t.converting(strings.ToLower),
 		"shellQuote": t.shellQuote,
 	}
 }
 
-func split(s, separator string) ([]string, error) {
-	if len(s) >= maxItems && strings.Count(s, separator) >= maxItems {
-		return nil, tooManyItems
+// converting holds to the limits a function whose result is about as long as its argument.
+func (t *Template) converting(convert func(string) string) func(string) string {
+	return func(s string) string {
+		t.take(float64(len(s)))
+		return t.bounded(convert(s))
 	}
-	return strings.Split(s, separator), nil
 }
 
-func (t *Template) join(list []string, separator string) (string, error) {
+func (t *Template) split(s, separator string) []string {
+	t.takeList(float64(strings.Count(s, separator)+1), 16)
+	return strings.Split(s, separator)
+}
+
+func (t *Template) join(list []string, separator string) string {
 	size := float64(len(list)-1) * float64(len(separator))
 	for _, s := range list {
 		size += float64(len(s))
 	}
-	if err := t.fits(size); err != nil {
-		return "", err
-	}
-	return strings.Join(list, separator), nil
+	t.takeText(size)
+	return strings.Join(list, separator)
 }
 
-func (t *Template) replace(s, old, with string, n int) (string, error) {
-	if err := t.fits(replacedSize(s, old, with, n)); err != nil {
-		return "", err
-	}
-	return strings.Replace(s, old, with, n), nil
+func (t *Template) replace(s, old, with string, n int) string {
+	t.takeText(replacedSize(s, old, with, n))
+	return strings.Replace(s, old, with, n)
 }
 
 func replacedSize(s, old, with string, n int) float64 {
@@ -59,6 +61,5 @@ func (t *Template) shellQuote(s string) (string, error) {
 	if strings.Contains(s, "\x00") {
 		return "", fault{"the text holds a NUL byte, which no shell word can", "pass it through base64Encode"}
 	}
-	quoted, err := t.replace(s, "'", `'\''`, -1)
-	return "'" + quoted + "'", err
+	return "'" + t.replace(s, "'", `'\''`, -1) + "'", nil
 }

@@ -13,14 +13,20 @@ import (
 
 var decimalInteger = regexp.MustCompile(`^-?(0|[1-9]\d*)$`)
 
-func fromYAML(s string) (value any, err error) {
+// These are about what the library takes for each value that it reads, and for each that it writes.
+const yamlInputSize, yamlOutputSize = 250, 1000
+
+func (t *Template) fromYAML(s string) (value any, err error) {
+	text := []byte(strings.TrimPrefix(s, bom))
+	nodes, _ := yamlfile.Weigh(text, maxMemory/yamlInputSize)
+	t.take(float64(printCopies*len(text) + yamlInputSize*nodes))
 	var failure *yamlfile.Error
-	for root, parseFailure := range yamlfile.Documents([]byte(strings.TrimPrefix(s, bom))) {
+	for root, parseFailure := range yamlfile.Documents(text) {
 		if failure = parseFailure; failure == nil {
 			failure = yamlfile.Measure(root)
 		}
 		if failure == nil {
-			value, failure = decodeYAML(root)
+			value, failure = t.decodeYAML(root)
 		}
 		break
 	}
@@ -32,14 +38,15 @@ func fromYAML(s string) (value any, err error) {
 }
 
 // decodeYAML gives the types of JSON, so names and dates stay text. The library's decoding of a map is quadratic.
-func decodeYAML(n *yaml.Node) (value any, failure *yamlfile.Error) {
+func (t *Template) decodeYAML(n *yaml.Node) (value any, failure *yamlfile.Error) {
+	t.take(entrySize) // aliases make more values than there are nodes
 	switch n = yamlfile.Target(n); {
 	case n.Kind == yaml.MappingNode:
-		return decodeYAMLMap(n)
+		return t.decodeYAMLMap(n)
 	case n.Kind == yaml.SequenceNode:
 		list := make([]any, len(n.Content))
 		for i := 0; i < len(list) && failure == nil; i++ {
-			list[i], failure = decodeYAML(n.Content[i])
+			list[i], failure = t.decodeYAML(n.Content[i])
 		}
 		return list, failure
 	case n.Style == 0 && n.Tag != "!" && decimalInteger.MatchString(n.Value):
@@ -54,7 +61,7 @@ func decodeYAML(n *yaml.Node) (value any, failure *yamlfile.Error) {
 	return value, nil
 }
 
-func decodeYAMLMap(n *yaml.Node) (any, *yamlfile.Error) {
+func (t *Template) decodeYAMLMap(n *yaml.Node) (any, *yamlfile.Error) {
 	members, failure := yamlfile.Members(n)
 	if failure != nil {
 		return nil, failure
@@ -65,7 +72,7 @@ func decodeYAMLMap(n *yaml.Node) (any, *yamlfile.Error) {
 			return nil, &yamlfile.Error{Line: m.Line, Advice: "a map repeats a name; remove one of the two"}
 		}
 		own[m.Name.Value] = !m.Merged
-		if values[m.Name.Value], failure = decodeYAML(m.Value); failure != nil {
+		if values[m.Name.Value], failure = t.decodeYAML(m.Value); failure != nil {
 			return nil, failure
 		}
 	}
@@ -73,12 +80,12 @@ func decodeYAMLMap(n *yaml.Node) (any, *yamlfile.Error) {
 }
 
 // toYAML goes by way of JSON, as Helm's does, so that fields keep their names and whole floats lose their exponent.
-func toYAML(value any) (string, error) {
+func (t *Template) toYAML(value any) (string, error) {
 	s, err := toJSON(value)
 	if err != nil {
 		return "", err
 	}
-	value, err = decodeJSON(s, func(n json.Number) any {
+	value, err = t.decodeJSON(s, func(n json.Number) any {
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: n.String()} // which keeps its text, without quotes
 	})
 	if err != nil {

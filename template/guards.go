@@ -82,8 +82,6 @@ func (t *Template) printable(value any) any {
 	case nil:
 		panic(noValue{})
 	}
-	if err := t.weigh(value); err != nil {
-		panic(err)
-	}
+	t.take(t.printSize(value))
 	return t.inFull(value)
 }

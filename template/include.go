@@ -47,9 +47,10 @@ func (t *Template) include(name string, data ...any) (string, error) {
 	r.callers = append(r.callers, caller{t, at})
 	r.out, r.at = buffer{}, 0
 	owner.execute(owner.root.Lookup(body), append(data, nil)[0])
-	result := string(r.out.bytes())
+	result, size := r.out, r.held-held
 	r.out, r.held, r.at, r.callers = out, held, at, r.callers[:len(r.callers)-1]
-	return result, nil
+	t.takeText(float64(size))
+	return string(result.bytes()), nil
 }
 
 // lineage yields t and the templates that include it, innermost first.

@@ -16,15 +16,17 @@ type jsonDecoder struct {
 	tokens jsontext.Decoder
 	in     bytes.Buffer
 	number func(json.Number) any
+	t      *Template
 }
 
 var jsonDecoders = sync.Pool{New: func() any { return new(jsonDecoder) }}
 
 // decodeJSON gives the types of encoding/json, but for numbers. Number picks those, or nil if one is out of range.
-func decodeJSON(s string, number func(json.Number) any) (any, error) {
+func (t *Template) decodeJSON(s string, number func(json.Number) any) (any, error) {
 	d := jsonDecoders.Get().(*jsonDecoder)
 	defer jsonDecoders.Put(d)
-	d.number = number
+	t.take(float64(printCopies * len(s)))
+	d.t, d.number = t, number
 	d.in.Reset()
 	d.in.WriteString(s)
 	d.tokens.Reset(&d.in, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -46,6 +48,7 @@ func decodeJSON(s string, number func(json.Number) any) (any, error) {
 }
 
 func (d *jsonDecoder) value() (any, error) {
+	d.t.take(entrySize)
 	token, err := d.tokens.ReadToken()
 	switch token.Kind() {
 	case '{':
@@ -85,6 +88,9 @@ func (d *jsonDecoder) list() (any, error) {
 		item, err := d.value()
 		if err != nil {
 			return nil, err
+		}
+		if len(list) == cap(list) {
+			d.t.takeList(float64(len(list)), 20)
 		}
 		list = append(list, item)
 	}

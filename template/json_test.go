@@ -15,7 +15,8 @@ func FuzzJSONAgreesWithEncodingJSON(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
-		got, err := decodeJSON(s, func(n json.Number) any { return n })
+		idle := &Template{run: &run{ctx: t.Context()}}
+		got, err := idle.decodeJSON(s, func(n json.Number) any { return n })
 		var want any
 		decoder := json.NewDecoder(strings.NewReader(s))
 		decoder.UseNumber()

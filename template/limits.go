@@ -2,7 +2,6 @@ package template
 
 import (
 	"fmt"
-	"reflect"
 	"regexp"
 	"runtime"
 	"strings"
@@ -77,6 +76,8 @@ func (o output) Write(p []byte) (int, error) {
 		r.abort(t.errorAt(r.at, fault{"the render is past the limit of 100 million steps", runsAway}))
 	case len(p) > t.maxBytes-r.held:
 		r.abort(t.errorAt(r.at, tooLarge("the rendered file", t.maxBytes)))
+	case !r.memory.take(float64(len(p))):
+		r.abort(t.errorAt(r.at, tooMuchMemory))
 	}
 	r.held += len(p)
 	r.out.write(p)
@@ -96,64 +97,54 @@ func tooLarge(what string, limit int) fault {
 
 func (t *Template) maxText() int { return min(t.maxBytes, maxText) }
 
-// fits refuses a result of size bytes, before a loop doubles it until memory runs out.
+// The checks below are for template functions. They panic with a fault, of which text/template makes the call's error.
+
+// take comes before a function allocates about size bytes, and is where a render without loops or output is stopped.
 // Size is a float so that the product which predicts it cannot overflow.
-func (t *Template) fits(size float64) error {
+func (t *Template) take(size float64) {
+	if err := t.run.ctx.Err(); err != nil {
+		panic(err)
+	}
+	if !t.run.memory.take(size) {
+		panic(tooMuchMemory)
+	}
+}
+
+// takeText is take for a text result.
+func (t *Template) takeText(size float64) {
 	if size > float64(t.maxText()) {
-		return tooLarge("the result", t.maxText())
+		panic(tooLarge("the result", t.maxText()))
 	}
-	return nil
+	t.take(size)
 }
 
-func (t *Template) bounded(s string) (string, error) {
-	if err := t.fits(float64(len(s))); err != nil {
-		return "", err
+// takeList is take for a list whose items each take size bytes.
+func (t *Template) takeList(items, size float64) {
+	if items > maxItems {
+		panic(tooManyItems)
 	}
-	return s, nil
+	t.take(items * size)
 }
 
-// weigh refuses values that cannot be written out: those that are endless, and those
-// that hold the same list so many times over that their text would pass the limit.
-func (t *Template) weigh(values ...any) error {
-	s := scale{room: t.maxText()}
-	for _, value := range values {
-		switch {
-		case s.add(reflect.ValueOf(value), 0):
-		case s.room < 0:
-			return tooLarge("the result", t.maxText())
-		default:
-			return tooDeep
+// stoppable runs slow, but leaves it to finish on its own if the render is stopped. It must not touch t.
+func (t *Template) stoppable(slow func()) {
+	failure := make(chan any, 1)
+	go func() {
+		defer func() { failure <- recover() }()
+		slow()
+	}()
+	select {
+	case <-t.run.ctx.Done():
+		panic(t.run.ctx.Err())
+	case f := <-failure:
+		if f != nil {
+			panic(f)
 		}
 	}
-	return nil
 }
 
-// scale counts down the bytes left. An item weighs its text and its indent.
-type scale struct{ room int }
-
-func (s *scale) add(v reflect.Value, depth int) bool {
-	if v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	if s.room -= depth; s.room < 0 || depth > maxNesting {
-		return false
-	}
-	ok := true
-	switch v.Kind() {
-	case reflect.String:
-		s.room -= v.Len()
-	case reflect.Slice:
-		for i := 0; ok && i < v.Len(); i++ {
-			ok = s.add(v.Index(i), depth+1)
-		}
-	case reflect.Struct:
-		for i := 0; ok && i < v.NumField(); i++ {
-			ok = s.add(v.Field(i), depth+1)
-		}
-	case reflect.Map:
-		for entry := v.MapRange(); ok && entry.Next(); {
-			ok = s.add(entry.Key(), depth+1) && s.add(entry.Value(), depth+1)
-		}
-	}
-	return ok && s.room >= 0
+// bounded checks a result whose size could not be told beforehand.
+func (t *Template) bounded(s string) string {
+	t.takeText(float64(len(s)))
+	return s
 }

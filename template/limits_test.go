@@ -40,31 +40,43 @@ func TestGrowingTextIsRefused(t *testing.T) {
 
 // runaways would each take gigabytes, hours or the whole stack.
 var runaways = map[string]string{
-	`{{range 10000001}}{{end}}`:                                             "10 million items",
-	`{{$n := int64 "99999999999"}}{{range $n}}{{end}}`:                      "10 million items",
-	`{{until 99999999999}}`:                                                 "10 million items",
-	`{{until -99999999999}}`:                                                "10 million items",
-	`{{untilStep 0 99999999999 2}}`:                                         "10 million items",
-	`{{untilStep 9223372036854775806 9223372036854775807 5}}`:               "10 million items",
-	`{{sprig_seq 99999999999}}`:                                             "10 million items",
-	`{{sprig_seq 0 -2 -99999999999}}`:                                       "10 million items",
-	`{{splitList "" (repeat 20000000 "x")}}`:                                "10 million items",
-	`{{split (repeat 20000000 "x") ""}}`:                                    "10 million items",
-	`{{$l := until 6000000}}{{concat $l $l}}`:                               "10 million items",
-	`{{repeat 9223372036854775807 "ab"}}`:                                   "64 MiB",
-	`{{indent 99999999999 ""}}`:                                             "64 MiB",
-	`{{repeat 99999 "\n" | nindent 99999}}`:                                 "64 MiB",
-	`{{$s := repeat 99999 "x"}}{{sprig_replace "x" $s $s}}`:                 "64 MiB",
-	`{{$s := repeat 99999 "x"}}{{mustRegexReplaceAll "x" $s $s}}`:           "64 MiB",
-	`{{$s := repeat 99999 "x"}}{{wrapWith 1 $s $s}}`:                        "64 MiB",
-	`{{until 99999 | sprig_join (repeat 99999 "x")}}`:                       "64 MiB",
-	`{{printf "%999999d" (until 99999)}}`:                                   "64 MiB",
-	`{{printf (repeat 99999 "%[1]s") (repeat 99999 "x")}}`:                  "64 MiB",
-	`{{randAlpha 99999999}}`:                                                "1 MiB",
-	`{{randBytes 99999999999}}`:                                             "1 MiB",
-	`{{$d := dict}}{{$_ := set $d "a" (list $d)}}`:                          "holds itself",
-	`{{$l := 1}}{{range 99}}{{$l = list $l $l}}{{end}}{{$l}}`:               "64 MiB",
-	`{{$l := 1}}{{range 99}}{{$l = map "a" $l "b" $l}}{{end}}{{toYaml $l}}`: "64 MiB",
+	`{{range 10000001}}{{end}}`:                                                     "10 million items",
+	`{{$n := int64 "99999999999"}}{{range $n}}{{end}}`:                              "10 million items",
+	`{{until 99999999999}}`:                                                         "10 million items",
+	`{{until -99999999999}}`:                                                        "10 million items",
+	`{{untilStep 0 99999999999 2}}`:                                                 "10 million items",
+	`{{untilStep 9223372036854775806 9223372036854775807 5}}`:                       "10 million items",
+	`{{sprig_seq 99999999999}}`:                                                     "10 million items",
+	`{{sprig_seq 0 -2 -99999999999}}`:                                               "10 million items",
+	`{{splitList "" (repeat 20000000 "x")}}`:                                        "10 million items",
+	`{{split (repeat 20000000 "x") ""}}`:                                            "10 million items",
+	`{{$l := until 6000000}}{{concat $l $l}}`:                                       "10 million items",
+	`{{repeat 9223372036854775807 "ab"}}`:                                           "64 MiB",
+	`{{indent 99999999999 ""}}`:                                                     "64 MiB",
+	`{{repeat 99999 "\n" | nindent 99999}}`:                                         "64 MiB",
+	`{{$s := repeat 99999 "x"}}{{sprig_replace "x" $s $s}}`:                         "64 MiB",
+	`{{$s := repeat 99999 "x"}}{{mustRegexReplaceAll "x" $s $s}}`:                   "64 MiB",
+	`{{$s := repeat 99999 "x"}}{{wrapWith 1 $s $s}}`:                                "64 MiB",
+	`{{until 99999 | sprig_join (repeat 99999 "x")}}`:                               "64 MiB",
+	`{{printf "%999999d" (until 99999)}}`:                                           "64 MiB",
+	`{{printf (repeat 99999 "%[1]s") (repeat 99999 "x")}}`:                          "64 MiB",
+	`{{printf (repeat 9999 "%[1]*[2]d") 999999 1}}`:                                 "64 MiB",
+	`{{printf "%999999d" (list (until 99999))}}`:                                    "64 MiB",
+	`{{printf (repeat 9999 "%[1]v") (until 99999)}}`:                                "64 MiB",
+	`{{regexReplaceAll "(.+)" (repeat 99999 "x") (repeat 99999 "${1}")}}`:           "64 MiB",
+	`{{$s := "x"}}{{range 99}}{{$s = print $s $s}}{{end}}`:                          "64 MiB",
+	`{{define "a"}}{{range 65}}{{repeat 1048576 "x"}}{{end}}{{end}}{{include "a"}}`: "64 MiB",
+	`{{repeat 20000000 "<" | toJson}}`:                                              "320 MiB of memory",
+	`{{repeat 20000000 "xY" | snakecase}}`:                                          "320 MiB of memory",
+	`{{repeat 9000000 "x" | sprig_split ""}}`:                                       "320 MiB of memory",
+	`{{repeat 2000000 "- 1\n" | fromYaml}}`:                                         "320 MiB of memory",
+	`{{until 1000000 | toYaml}}`:                                                    "320 MiB of memory",
+	`{{regexMatch (repeat 5000000 "x") ""}}`:                                        "320 MiB of memory",
+	`{{randAlpha 99999999}}`:                                                        "1 MiB",
+	`{{randBytes 99999999999}}`:                                                     "1 MiB",
+	`{{$d := dict}}{{$_ := set $d "a" (list $d)}}`:                                  "holds itself",
+	`{{$l := 1}}{{range 99}}{{$l = list $l $l}}{{end}}{{$l}}`:                       "64 MiB",
+	`{{$l := 1}}{{range 99}}{{$l = map "a" $l "b" $l}}{{end}}{{toYaml $l}}`:         "64 MiB",
 }
 
 func TestRunaways(t *testing.T) {
@@ -99,10 +111,8 @@ func TestOutputInChunks(t *testing.T) {
 		fmt.Fprint(&want, strings.Repeat(fmt.Sprint(i), 700_001*i), ".")
 	}
 	tmpl := compile(t, `{{range 5}}{{repeat (mul 700001 .) (print .)}}.{{end}}`)
-	for range 2 { // the second starts with room for it all
-		if got, err := tmpl.Render(t.Context(), Input{}); err != nil || string(got) != want.String() {
-			t.Errorf("got %d bytes that differ from the %d wanted, %v", len(got), want.Len(), err)
-		}
+	if got, err := tmpl.Render(t.Context(), Input{}); err != nil || string(got) != want.String() {
+		t.Errorf("got %d bytes that differ from the %d wanted, %v", len(got), want.Len(), err)
 	}
 }
 
@@ -140,16 +150,37 @@ func TestRecursionThatEnds(t *testing.T) {
 }
 
 func TestRenderStopsWithItsContext(t *testing.T) {
-	for _, silentForEver := range []string{
+	cause := errors.New("the template was edited")
+	for _, runaway := range []string{
 		`{{range 10000000}}{{range 10000000}}{{end}}{{end}}`,
+		`{{range 10000000}}{{range 10000000}}x{{end}}{{end}}`,
 		`{{define "a"}}{{if .}}{{template "a" (sub . 1)}}{{template "a" (sub . 1)}}{{end}}{{end}}{{template "a" 99}}`,
+		`{{define "a"}}{{if and . (include "a" (sub . 1)) (include "a" (sub . 1))}}{{end}}x{{end}}{{include "a" 99}}`,
+		`{{range until 50000}}{{$_ := bcrypt "x"}}{{end}}`,
+		strings.Repeat(`{{$_ := bcrypt "x"}}`, 50_000),
+		`{{$_ := seq 1 10000000}}`,
+		`{{$_ := repeat 60000000 "x"}}`,
 	} {
-		ctx, cancel := context.WithCancel(t.Context())
-		in := Input{Hint: func(string) { cancel() }}
-		got, err := compile(t, `{{$x := exists "/a"}}`+silentForEver).Render(ctx, in)
-		if got != nil || !errors.Is(err, context.Canceled) {
-			t.Errorf("%s: got %q, %v", silentForEver, got, err)
+		ctx, cancel := context.WithCancelCause(t.Context())
+		in := input()
+		reads := 0
+		in.Read = func(string) { reads++; cancel(cause) }
+		got, err := compile(t, `{{$x := exists "/a"}}`+runaway+`{{$x = exists "/a"}}`).Render(ctx, in)
+		if got != nil || !errors.Is(err, cause) || reads != 1 {
+			t.Errorf("%.80s: got %q, %v, after %d look-ups", runaway, got, err, reads)
 		}
-		cancel()
+		cancel(nil)
 	}
+}
+
+func TestSlowCallIsLeftBehind(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	finish := make(chan struct{})
+	defer close(finish)
+	defer func() {
+		if got := recover(); got != any(context.Canceled) {
+			t.Errorf("got %v", got)
+		}
+	}()
+	(&Template{run: &run{ctx: ctx}}).stoppable(func() { cancel(); <-finish })
 }

@@ -10,14 +10,6 @@ type noValue struct{ arg int }
 
 func (noValue) Error() string { return "an argument has no value" }
 
-// refuseNil returns a noValue for the first nil in args.
-func refuseNil(args []any) error {
-	if i := slices.Index(args, nil); i >= 0 {
-		return noValue{i}
-	}
-	return nil
-}
-
 // noValueFault names the argument by its source. The call to function is at pos.
 func (t *Template) noValueFault(function string, pos parse.Pos, arg int) fault {
 	var subject parse.Node

@@ -18,12 +18,9 @@ const sprigPrefix = "sprig_"
 var sprigTable = sync.OnceValue(func() text.FuncMap {
 	table := sprig.TxtFuncMap()
 	table["keys"], table["values"] = sortedKeys, sortedValues
-	table["mustFromJson"] = fromJSON
 	// These hide their errors.
 	table["regexMatch"], table["toPrettyJson"] = table["mustRegexMatch"], table["mustToPrettyJson"]
 	replaceTextFuncs(table)
-	uniq := quickUniq(table["mustUniq"].(func(any) ([]any, error)))
-	table["uniq"], table["mustUniq"] = uniq, uniq
 	toStrings := table["toStrings"].(func(any) []string)
 	table["sortAlpha"] = func(list any) []string { // Sprig's reorders the list that it is given
 		sorted := slices.Clone(toStrings(list))
@@ -43,6 +40,10 @@ func (t *Template) sprigFunc(name string) any {
 		return t.hostByName
 	case "set":
 		return t.set
+	case "uniq", "mustUniq":
+		return t.uniq
+	case "mustFromJson":
+		return t.fromJSON
 	}
 	f := reflect.ValueOf(sprigTable()[name])
 	if !f.IsValid() {
@@ -60,19 +61,20 @@ func (t *Template) sprigFunc(name string) any {
 		if computes(name) {
 			untype(args)
 		}
-		if err := t.admit(name, args); err != nil {
-			panic(err)
-		}
+		t.admit(name, args)
 		if err := t.readyToPrint(name, args); err != nil {
 			panic(err)
 		}
 		if name == "merge" || name == "mergeOverwrite" {
 			args[1] = reflect.ValueOf(cloneSources(args[1].Interface().([]map[string]any)))
 		}
-		results := call(args)
-		if err := t.admitResult(results[0]); err != nil {
-			panic(err)
+		var results []reflect.Value
+		if isSlow(name) {
+			t.stoppable(func() { results = call(args) })
+		} else {
+			results = call(args)
 		}
+		t.admitResult(results[0])
 		return results
 	}).Interface()
 }
@@ -124,7 +126,9 @@ func (t *Template) set(m map[string]any, name string, value any) (map[string]any
 		return nil, fault{"the map is missing", "make one with dict"}
 	}
 	m[name] = value
-	return m, t.weigh(value)
+	t.weigh(value)
+	t.take(entrySize)
+	return m, nil
 }
 
 // cloneSources keeps a merge from sharing maps with its sources, which could put one inside itself.
@@ -160,26 +164,28 @@ func clone(value any) any {
 	return value
 }
 
-// quickUniq serves lists of text and integers, as Sprig's compares every pair and cannot be stopped.
-func quickUniq(general func(any) ([]any, error)) func(any) ([]any, error) {
-	return func(list any) ([]any, error) {
-		v := reflect.ValueOf(list)
-		if v.Kind() != reflect.Slice {
-			return general(list)
-		}
-		seen, unique := map[any]bool{}, []any{}
-		for i := range v.Len() {
-			switch item := v.Index(i).Interface(); item.(type) {
-			case string, int, int64:
-				if !seen[item] {
-					seen[item], unique = true, append(unique, item)
-				}
-			default:
-				return general(list)
+// uniq replaces Sprig's, which compares every pair even of texts and integers, and cannot be stopped.
+func (t *Template) uniq(list any) ([]any, error) {
+	v := reflect.ValueOf(list)
+	if v.Kind() != reflect.Slice {
+		return nil, fault{"the value is not a list", "make one with list or splitList"}
+	}
+	t.weigh(list)
+	seen, unique := map[any]bool{}, []any{}
+	for i := range v.Len() {
+		t.take(entrySize)
+		switch item := v.Index(i).Interface(); item.(type) {
+		case string, int, int64:
+			if !seen[item] {
+				seen[item], unique = true, append(unique, item)
+			}
+		default:
+			if !slices.ContainsFunc(unique, func(other any) bool { return reflect.DeepEqual(item, other) }) {
+				unique = append(unique, item)
 			}
 		}
-		return unique, nil
 	}
+	return unique, nil
 }
 
 // sortedKeys and sortedValues replace Sprig's, whose order differs on every call.

@@ -27,9 +27,7 @@ type Options struct {
 
 // Input is what one render sees.
 type Input struct {
-	// Context, unless nil, stops the render when it ends, as the ctx of Render does.
-	Context context.Context
-	Keys    memkv.Snapshot
+	Keys memkv.Snapshot
 	// Roots are the resource's keys, as typed. They hide nothing, and serve to explain a look-up outside them.
 	Roots []string
 	// Hint, unless nil, is told of each likely mistake, once in the life of a Template.
@@ -64,7 +62,6 @@ type Template struct {
 
 	checkpoints map[*byte]checkpoint
 	hints       hintLog
-	lastSize    int
 	run         *run // nil between renders
 }
 
@@ -78,6 +75,7 @@ type run struct {
 	included map[string]*Template // so that each partial is asked for once
 	out      buffer
 	held     int // bytes in out and in the buffers of the callers
+	memory   memory
 	depth    int
 	steps    int
 	at       parse.Pos // the last checkpoint passed
@@ -159,19 +157,9 @@ func (t *Template) parse(source string) (map[string]*parse.Tree, error) {
 // ReadsFiles reports whether t calls fileExists or include, so that its output can change while its keys do not.
 func (t *Template) ReadsFiles() bool { return t.readsFiles }
 
-// Render returns the output of t for in. If ctx or in.Context ends first, the error wraps its cause.
+// Render returns the output of t for in. If ctx ends first, the error wraps its cause.
 func (t *Template) Render(ctx context.Context, in Input) ([]byte, error) {
-	if in.Context != nil {
-		outer := ctx
-		inner, cancel := context.WithCancelCause(in.Context)
-		defer cancel(nil)
-		defer context.AfterFunc(outer, func() { cancel(context.Cause(outer)) })()
-		if ctx = inner; outer.Err() != nil {
-			cancel(context.Cause(outer))
-		}
-	}
 	r := &run{Input: in, ctx: ctx, roots: cleanRoots(in.Roots), top: t}
-	r.out.last = make([]byte, 0, t.lastSize)
 	t.run = r
 	defer r.release()
 
@@ -188,12 +176,12 @@ func (t *Template) Render(ctx context.Context, in Input) ([]byte, error) {
 	case r.err != nil:
 		return nil, r.err
 	}
-	t.lastSize = r.held
 	return r.out.bytes(), nil
 }
 
 // release lets go of the keys and the output.
 func (r *run) release() {
+	r.memory.release()
 	r.top.run = nil
 	for _, partial := range r.included {
 		partial.run = nil

@@ -165,7 +165,7 @@ func TestMalformed(t *testing.T) {
 		{"{\n// hunter2\n\"a\": 1}", "v.yaml:2: YAML and JSON have no comments"},
 		{"  a: 1\npw: hunter2\n", "v.yaml:2: the line does not fit the top level"},
 		{"a: [" + strings.Repeat("1,", maxValues) + "]", "v.yaml:1: the file passes the limit of 2.25 million"},
-		{"{a: [" + strings.Repeat("1,", maxValues/lookAheadWeight) + "]}", "v.yaml:1: the file passes the limit of 2.25 million"},
+		{"{a: [" + strings.Repeat("1,", maxValues/20) + "]}", "v.yaml:1: the file passes the limit of 2.25 million"},
 		{`{"a": [` + strings.Repeat("null,", maxValues) + "1]}", "v.json:1: the file passes the limit of 2.25 million"},
 		{"a = '" + strings.Repeat("x", maxTOMLSize) + "'", "v.toml:1: the file is larger than the limit of 16 MiB"},
 		{"a = [" + strings.Repeat("{},", maxValues/10) + "]", "v.toml:1: the file passes the limit of 2.25 million"},

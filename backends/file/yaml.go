@@ -10,7 +10,7 @@ import (
 
 // readYAML reads the first document of text.
 func (d *document) readYAML(text []byte) error {
-	if at := overweightYAML(text, maxValues-d.values); at >= 0 {
+	if _, at := yamlfile.Weigh(text, maxValues-d.values); at >= 0 {
 		return d.errorf(lineAt(text, at), tooManyMarks)
 	}
 	var root *yaml.Node
