@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	"github.com/confd/confd/internal/child"
-	"github.com/confd/confd/internal/heap"
 	"github.com/confd/confd/internal/settings"
 	"github.com/confd/confd/internal/status"
 	"github.com/confd/confd/internal/systemd"
@@ -39,11 +38,6 @@ func (a *app) serve() (int, error) {
 	// Caught from the start, since a SIGHUP that is not caught ends the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	settling, cancel := context.WithCancel(context.Background())
-	var settler sync.WaitGroup
-	settler.Go(func() { heap.Settle(settling) })
-	defer settler.Wait()
-	defer cancel()
 
 	d := &daemon{app: a, fromFile: isFile(a.ConfigFile)}
 	var program resource.Program

@@ -9,8 +9,6 @@ import (
 	"os"
 
 	"github.com/confd/confd/internal/child"
-	_ "github.com/confd/confd/internal/headstart" // for its init
-	"github.com/confd/confd/internal/heap"
 	"github.com/confd/confd/internal/logging"
 	"github.com/confd/confd/internal/settings"
 	"github.com/confd/confd/resource"
@@ -27,7 +25,7 @@ const (
 var errStrict = errors.New("with -strict, the warnings about the settings are errors")
 
 func main() {
-	heap.Hurry()
+	fitAddressSpace()
 	os.Exit(run(os.Args[1:]))
 }
 

@@ -6,9 +6,6 @@ import (
 	"context"
 	"log/slog"
 
-	"google.golang.org/grpc/experimental"
-	"google.golang.org/grpc/mem"
-
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/etcd"
 	"github.com/confd/confd/internal/settings"
@@ -16,8 +13,6 @@ import (
 
 func init() {
 	stores["etcd"], stores["etcdv3"] = openEtcd, openEtcd
-	// gRPC's own pool clears a whole megabyte for each reply above 32 KB.
-	experimental.SetDefaultBufferPool(mem.NewTieredBufferPool(256, 4<<10, 16<<10))
 }
 
 func openEtcd(_ context.Context, s settings.Store, log *slog.Logger) (backends.Backend, error) {

@@ -1,5 +1,0 @@
-//go:build linux && minimal
-
-package headstart
-
-const startHeap = 3 << 19
