@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/awsconn"
+	"github.com/confd/confd/internal/awsconn"
 	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )

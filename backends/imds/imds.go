@@ -13,6 +13,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	sdk "github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+
 	"github.com/confd/confd/backends"
 )
 
@@ -34,10 +39,8 @@ type Config struct {
 
 type backend struct {
 	endpoint string
-	// transport uses no proxy and follows no redirect, so a token goes nowhere else.
-	transport *http.Transport
-	// timeout bounds one request, and pause is the first wait before it is made again.
-	timeout, pause time.Duration
+	client   *sdk.Client
+	sender   *sender
 }
 
 // New returns a backend that can only be polled. It does not connect.
@@ -46,10 +49,20 @@ func New(c Config) (backends.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &backend{
-		endpoint: endpoint, timeout: 2 * time.Second, pause: 250 * time.Millisecond,
-		transport: &http.Transport{MaxConnsPerHost: parallel, MaxIdleConnsPerHost: parallel, IdleConnTimeout: 5 * time.Second},
-	}, nil
+	return newBackend(endpoint, 2*time.Second, time.Second), nil
+}
+
+// newBackend takes the time limit of one request, and the longest wait before it is made again.
+func newBackend(endpoint string, timeout, pause time.Duration) *backend {
+	s := &sender{timeout, &http.Transport{MaxConnsPerHost: parallel, MaxIdleConnsPerHost: parallel, IdleConnTimeout: 5 * time.Second}}
+	return &backend{endpoint, sdk.New(sdk.Options{
+		Endpoint: endpoint, HTTPClient: s, EnableFallback: aws.FalseTernary, ClientEnableState: sdk.ClientEnabled,
+		DisableDefaultTimeout: true, DisableDefaultMaxBackoff: true,
+		Retryer: retry.NewStandard(func(o *retry.StandardOptions) {
+			o.MaxBackoff, o.RateLimiter = pause, ratelimit.None
+			o.Retryables = []retry.IsErrorRetryable{retry.RetryableError{}, retry.IsErrorRetryableFunc(busy)}
+		}),
+	}), s}
 }
 
 func chooseEndpoint(given string) (string, error) {
@@ -96,14 +109,13 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 	return state, nil
 }
 
-// settle walks the tree until its token lasts and its gaps are no news. A listed
+// settle walks the tree until its gaps are no news. A listed
 // item may be unavailable, but it may also be part of a folder that went mid-walk.
 func (b *backend) settle(ctx context.Context, prefixes []string) (*walk, error) {
 	var gaps []string
 	for try := 1; ; try++ {
 		w, err := b.walk(ctx, prefixes)
 		switch {
-		case errors.Is(err, errToken) && try < walks:
 		case err != nil:
 			return nil, err
 		case len(w.gaps) == 0 || slices.Equal(w.gaps, gaps):
@@ -117,6 +129,6 @@ func (b *backend) settle(ctx context.Context, prefixes []string) (*walk, error) 
 }
 
 func (b *backend) Close() error {
-	b.transport.CloseIdleConnections()
+	b.sender.transport.CloseIdleConnections()
 	return nil
 }

@@ -103,7 +103,7 @@ func TestLastingFaults(t *testing.T) {
 		{"/app/a", 401, "refuses the tokens"}, {"/app/a", 429, "throttling"}, {"/app/", 500, "500"}, {"/app/a", 302, "302"},
 	} {
 		s.fail(answer(c.suffix, c.status, always))
-		err := conformance.ReadError(t, b)
+		err := conformance.ReadError(t, open(t, s.URL)) // which has no token yet
 		if conformance.WantError(t, err, s.URL, c.want); errors.Is(err, backends.ErrRefused) != (c.status == 401 || c.status == 403) {
 			t.Errorf("HTTP %d is a refusal: %t", c.status, errors.Is(err, backends.ErrRefused))
 		}
@@ -123,7 +123,7 @@ func TestHopLimit(t *testing.T) {
 	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer silent.Close()
 	b := open(t, silent.URL)
-	b.timeout = 2 * time.Second
+	b.sender.timeout = 2 * time.Second
 	conformance.WantError(t, conformance.ReadError(t, b), "--http-put-response-hop-limit 2")
 }
 

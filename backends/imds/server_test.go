@@ -13,6 +13,8 @@ import (
 	"time"
 )
 
+const ttlHeader = "X-aws-ec2-metadata-token-ttl-seconds"
+
 type values = map[string]string
 
 // server stands in for the metadata service, as AWS's user guide describes it.
@@ -39,12 +41,7 @@ func open(t *testing.T, url string) *backend {
 	if !strings.HasPrefix(url, "http://127.0.0.1:") {
 		t.Fatalf("%q is not on loopback", url)
 	}
-	made, err := New(Config{Endpoint: url})
-	if err != nil {
-		t.Fatal(err)
-	}
-	b := made.(*backend)
-	b.timeout, b.pause = time.Minute, time.Millisecond
+	b := newBackend(url, time.Minute, time.Millisecond)
 	t.Cleanup(func() { b.Close() })
 	return b
 }
@@ -67,6 +64,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.with(func() {
 		status, body := s.answer(r)
 		w.Header().Set("Location", "/latest/user-data")
+		if strings.HasPrefix(body, "token-") {
+			w.Header().Set(ttlHeader, r.Header.Get(ttlHeader))
+		}
 		w.WriteHeader(status)
 		fmt.Fprint(w, body)
 	})
@@ -83,7 +83,7 @@ func (s *server) answer(r *http.Request) (int, string) {
 		}
 	}
 	if r.Method == http.MethodPut && r.URL.Path == "/latest/api/token" {
-		if ttl, _ := strconv.Atoi(r.Header.Get("X-aws-ec2-metadata-token-ttl-seconds")); ttl < 1 || ttl > 21600 {
+		if ttl, _ := strconv.Atoi(r.Header.Get(ttlHeader)); ttl < 1 || ttl > 21600 {
 			return http.StatusBadRequest, ""
 		}
 		s.tokens++

@@ -30,10 +30,6 @@ type walk struct {
 }
 
 func (b *backend) walk(ctx context.Context, prefixes []string) (*walk, error) {
-	token, err := b.token(ctx)
-	if err != nil {
-		return nil, err
-	}
 	w, level, items := &walk{prefixes: prefixes}, []string{"/"}, 0
 	if w.wants(document) {
 		level = append(level, document)
@@ -42,9 +38,7 @@ func (b *backend) walk(ctx context.Context, prefixes []string) (*walk, error) {
 		if items += len(level); items > maxItems || depth > maxDepth {
 			return nil, fmt.Errorf("the tree passes the limit of %d items or %d levels; check -node", maxItems, maxDepth)
 		}
-		bodies, err := fanout.Map(ctx, parallel, level, func(ctx context.Context, key string) (*string, error) {
-			return b.get(ctx, token, key)
-		})
+		bodies, err := fanout.Map(ctx, parallel, level, b.get)
 		if err != nil {
 			return nil, err
 		}

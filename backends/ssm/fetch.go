@@ -7,7 +7,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
-	"github.com/confd/confd/backends/internal/awsconn"
+	"github.com/confd/confd/internal/awsconn"
 )
 
 // holding is what a prefix has been found to be, so that a lost right is not taken for lost data.

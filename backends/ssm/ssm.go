@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/backends/internal/awsconn"
+	"github.com/confd/confd/internal/awsconn"
 	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/memkv"
 )

@@ -6,8 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"os"
 	"slices"
+	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/confd/confd/internal/awsconn"
 	"github.com/confd/confd/internal/members"
 )
 
@@ -17,12 +25,19 @@ const (
 	instancesPerCall = 200
 )
 
+type client struct {
+	conn              *awsconn.Conn
+	describeGroups    awsconn.Method[autoscaling.DescribeAutoScalingGroupsInput, autoscaling.DescribeAutoScalingGroupsOutput, autoscaling.Options]
+	describeInstances awsconn.Method[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput, ec2.Options]
+}
+
 func read(ctx context.Context, groups []string) (map[string][]members.Member, error) {
-	c, err := connect(ctx)
+	conn, err := awsconn.Open("Auto Scaling", os.Getenv("CONFD_REGION"), nil)
 	if err != nil {
 		return nil, err
 	}
-	defer c.http.CloseIdleConnections()
+	defer conn.Close()
+	c := &client{conn, autoscaling.NewFromConfig(conn.Config).DescribeAutoScalingGroups, ec2.NewFromConfig(conn.Config).DescribeInstances}
 	// Each try asks Auto Scaling again, since an instance that EC2 lacks may have left its group.
 	return members.Retry(ctx, func() (map[string][]members.Member, error) { return c.members(ctx, groups) })
 }
@@ -42,7 +57,7 @@ func (c *client) members(ctx context.Context, groups []string) (map[string][]mem
 	}
 	for _, group := range groups {
 		if _, ok := serving[awsName(group)]; !ok {
-			return nil, fmt.Errorf("there is no Auto Scaling group %q in %s; check the name, the region and the account", awsName(group), c.config.Region)
+			return nil, fmt.Errorf("there is no Auto Scaling group %q in %s; check the name, the region and the account", awsName(group), c.conn.Config.Region)
 		}
 	}
 	instances, err := c.instances(ctx, slices.Concat(slices.Collect(maps.Values(serving))...))
@@ -53,11 +68,11 @@ func (c *client) members(ctx context.Context, groups []string) (map[string][]mem
 	for _, group := range groups {
 		for _, id := range serving[awsName(group)] {
 			switch i := instances[id]; {
-			case i.down():
-			case i.member().Address == "":
+			case down(i):
+			case member(i).Address == "":
 				return nil, members.Passing(fmt.Errorf("%s is in service in %q, but EC2 shows no address for it yet", id, awsName(group)))
 			default:
-				found[group] = append(found[group], i.member())
+				found[group] = append(found[group], member(i))
 			}
 		}
 	}
@@ -66,91 +81,69 @@ func (c *client) members(ctx context.Context, groups []string) (map[string][]mem
 
 // serving returns the IDs of the healthy instances in service, for each group that exists.
 func (c *client) serving(ctx context.Context, groups []string) (map[string][]string, error) {
-	type page struct {
-		Groups []struct {
-			Name      string `xml:"AutoScalingGroupName"`
-			Instances []struct {
-				ID     string `xml:"InstanceId"`
-				State  string `xml:"LifecycleState"`
-				Health string `xml:"HealthStatus"`
-			} `xml:"Instances>member"`
-		} `xml:"DescribeAutoScalingGroupsResult>AutoScalingGroups>member"`
-		Next string `xml:"DescribeAutoScalingGroupsResult>NextToken"`
-	}
 	ids := map[string][]string{}
 	for chunk := range slices.Chunk(groups, groupsPerCall) {
-		form := url.Values{}
-		for n, group := range chunk {
-			form.Set(fmt.Sprintf("AutoScalingGroupNames.member.%d", n+1), awsName(group))
+		in := &autoscaling.DescribeAutoScalingGroupsInput{}
+		for _, group := range chunk {
+			in.AutoScalingGroupNames = append(in.AutoScalingGroupNames, awsName(group))
 		}
-		err := eachPage(ctx, c, describeGroups, form, func(p page) string {
-			for _, g := range p.Groups {
-				ids[g.Name] = nil
+		for more := true; more; more = aws.ToString(in.NextToken) != "" {
+			page, err := awsconn.Call(ctx, c.conn, c.describeGroups, in)
+			if err != nil {
+				return nil, err
+			}
+			for _, g := range page.AutoScalingGroups {
+				var healthy []string
 				for _, i := range g.Instances {
 					// The API reference spells it both "Healthy" and "HEALTHY".
-					if i.State == "InService" && (i.Health == "Healthy" || i.Health == "HEALTHY") {
-						ids[g.Name] = append(ids[g.Name], i.ID)
+					if i.LifecycleState == "InService" && strings.EqualFold(aws.ToString(i.HealthStatus), "Healthy") {
+						healthy = append(healthy, aws.ToString(i.InstanceId))
 					}
 				}
+				ids[aws.ToString(g.AutoScalingGroupName)] = healthy
 			}
-			return p.Next
-		})
-		if err != nil {
-			return nil, err
+			in.NextToken = page.NextToken
 		}
 	}
 	return ids, nil
 }
 
-type instance struct {
-	ID      string `xml:"instanceId"`
-	State   string `xml:"instanceState>name"`
-	Private string `xml:"privateIpAddress"`
-	Public  string `xml:"ipAddress"`
-	IPv6    string `xml:"ipv6Address"`
-	Zone    string `xml:"placement>availabilityZone"`
-	Tags    []struct {
-		Key   string `xml:"key"`
-		Value string `xml:"value"`
-	} `xml:"tagSet>item"`
-}
-
-// down reports whether EC2 knows what Auto Scaling has yet to notice.
-func (i instance) down() bool {
-	return slices.Contains([]string{"shutting-down", "terminated", "stopping", "stopped"}, i.State)
-}
-
-func (i instance) member() members.Member {
-	m := members.Member{ID: i.ID, Address: cmp.Or(i.Private, i.IPv6), Zone: i.Zone, PublicAddress: i.Public, IPv6Address: i.IPv6}
-	for _, tag := range i.Tags {
-		if tag.Key == "Name" {
-			m.Name = tag.Value
-		}
-	}
-	return m
-}
-
 // instances asks with a filter, which unlike a list of IDs does not fail for one that is unknown.
-func (c *client) instances(ctx context.Context, ids []string) (map[string]instance, error) {
-	type page struct {
-		Instances []instance `xml:"reservationSet>item>instancesSet>item"`
-		Next      string     `xml:"nextToken"`
-	}
-	found := map[string]instance{}
+func (c *client) instances(ctx context.Context, ids []string) (map[string]types.Instance, error) {
+	found := map[string]types.Instance{}
 	for chunk := range slices.Chunk(ids, instancesPerCall) {
-		form := url.Values{"Filter.1.Name": {"instance-id"}, "MaxResults": {"1000"}}
-		for n, id := range chunk {
-			form.Set(fmt.Sprintf("Filter.1.Value.%d", n+1), id)
-		}
-		err := eachPage(ctx, c, describeInstances, form, func(p page) string {
-			for _, i := range p.Instances {
-				found[i.ID] = i
+		in := &ec2.DescribeInstancesInput{Filters: []types.Filter{{Name: aws.String("instance-id"), Values: chunk}}, MaxResults: aws.Int32(1000)}
+		for more := true; more; more = aws.ToString(in.NextToken) != "" {
+			page, err := awsconn.Call(ctx, c.conn, c.describeInstances, in)
+			if err != nil {
+				return nil, err
 			}
-			return p.Next
-		})
-		if err != nil {
-			return nil, err
+			for _, reservation := range page.Reservations {
+				for _, i := range reservation.Instances {
+					found[aws.ToString(i.InstanceId)] = i
+				}
+			}
+			in.NextToken = page.NextToken
 		}
 	}
 	return found, nil
+}
+
+// down reports whether EC2 knows what Auto Scaling has yet to notice.
+func down(i types.Instance) bool {
+	return i.State != nil && slices.Contains([]types.InstanceStateName{"shutting-down", "terminated", "stopping", "stopped"}, i.State.Name)
+}
+
+func member(i types.Instance) members.Member {
+	m := members.Member{ID: aws.ToString(i.InstanceId), PublicAddress: aws.ToString(i.PublicIpAddress), IPv6Address: aws.ToString(i.Ipv6Address)}
+	m.Address = cmp.Or(aws.ToString(i.PrivateIpAddress), m.IPv6Address)
+	if i.Placement != nil {
+		m.Zone = aws.ToString(i.Placement.AvailabilityZone)
+	}
+	for _, tag := range i.Tags {
+		if aws.ToString(tag.Key) == "Name" {
+			m.Name = aws.ToString(tag.Value)
+		}
+	}
+	return m
 }

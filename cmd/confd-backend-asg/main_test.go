@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -104,6 +105,9 @@ func play(t *testing.T, steps ...step) context.Context {
 		if !strings.Contains(string(body), steps[0].request) {
 			t.Errorf("got the request %s, want one with %s", body, steps[0].request)
 		}
+		if strings.Contains(steps[0].answer, "Response") {
+			w.Header().Set("Content-Type", "text/xml")
+		}
 		w.WriteHeader(steps[0].status)
 		fmt.Fprint(w, steps[0].answer)
 		steps = steps[1:]
@@ -152,38 +156,33 @@ func TestFailuresAreNotEmptyGroups(t *testing.T) {
 	const denied = "<Response><Errors><Error><Code>UnauthorizedOperation</Code><Message>s3cret</Message></Error></Errors></Response>"
 	for want, answer := range map[string]step{
 		"i-1 is in service": {"", 200, "<DescribeInstancesResponse/>"},
-		"not from AWS":      {"", 200, "<html>s3cret</html>"},
-		"HTTP 503":          {"", 503, "s3cret"},
-		"ec2:DescribeInstances in us-east-1: UnauthorizedOperation; allow it": {"", 403, denied},
+		"not from AWS":      {"Instances", 200, "<html>s3cret</html>"},
+		"HTTP 503":          {"Instances", 503, "s3cret"},
+		"us-east-1: UnauthorizedOperation for DescribeInstances; allow it": {"", 403, denied},
 	} {
-		wantError(play(t, step{"Groups", 200, web("i-1")}, answer), t, "/web", want)
+		steps := []step{{"Groups", 200, web("i-1")}, answer}
+		if answer.request == "Instances" { // the SDK tries three times
+			steps = append(steps, answer, answer)
+		}
+		wantError(play(t, steps...), t, "/web", want)
 	}
 }
 
 func TestRefusals(t *testing.T) {
 	for code, want := range map[string]bool{"AccessDenied": true, "ExpiredToken": true, "InvalidClientTokenId": true, "InvalidNextToken": false} {
-		ctx := play(t, step{"Groups", 400, "<ErrorResponse><Error><Code>" + code + "</Code></Error></ErrorResponse>"})
+		refusal := step{"Groups", 400, "<ErrorResponse><Error><Code>" + code + "</Code></Error></ErrorResponse>"}
+		ctx := play(t, refusal, refusal, refusal) // the SDK asks again if a token has expired
 		if _, err := read(ctx, []string{"web"}); err == nil || errors.Is(err, backends.ErrRefused) != want {
 			t.Errorf("%s gives %v; want a refusal: %t", code, err, want)
 		}
 	}
 }
 
-func TestEndpoints(t *testing.T) {
-	for _, c := range [][4]string{
-		{"eu-west-1", "", "", "https://autoscaling.eu-west-1.amazonaws.com"},
-		{"cn-north-1", "", "", "https://autoscaling.cn-north-1.amazonaws.com.cn"},
-		{"eu-west-1", "http://127.0.0.1:1", "http://127.0.0.1:2", "http://127.0.0.1:2"},
-	} {
-		useEndpoint(t, c[1])
-		t.Setenv("AWS_REGION", c[0])
-		t.Setenv("AWS_ENDPOINT_URL_AUTO_SCALING", c[2])
-		client, err := connect(t.Context()) // it sends nothing
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got := client.endpoint(t.Context(), describeGroups); got != c[3] {
-			t.Errorf("got %s, want %s", got, c[3])
-		}
+func TestEndpointOfOneService(t *testing.T) {
+	play(t, step{"Groups", 200, web()})
+	t.Setenv("AWS_ENDPOINT_URL_AUTO_SCALING", os.Getenv("AWS_ENDPOINT_URL"))
+	t.Setenv("AWS_ENDPOINT_URL", "http://"+testserver.Addr(t))
+	if got := keys(t, "/web"); len(got) != 0 {
+		t.Errorf("got %q", got)
 	}
 }

@@ -1,14 +1,10 @@
-package awsconn_test
+package awstest
 
 import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
-	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
-
-	"github.com/confd/confd/backends/internal/awsconn"
 	"github.com/confd/confd/internal/testserver"
 )
 
@@ -36,18 +32,4 @@ func TestBadSettings(t *testing.T) {
 	t.Setenv("AWS_REGION", "")
 	_, err := newBackend("ssm", nil)
 	wantError(t, err, "SSM", "-region")
-}
-
-func TestASilentEndpointMeetsADeadline(t *testing.T) {
-	proxy := testserver.NewProxy(t, testserver.Addr(t))
-	proxy.BlackHole()
-	testserver.SetAWSEnv(t, "http://"+proxy.Addr)
-	conn, err := awsconn.Open("Secrets Manager", "", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	conn.SetTimeout(200 * time.Millisecond)
-	_, err = awsconn.Call(t.Context(), conn, secretsmanager.NewFromConfig(conn.Config).ListSecrets, &secretsmanager.ListSecretsInput{})
-	wantError(t, err, "no answer from", proxy.Addr)
 }

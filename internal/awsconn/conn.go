@@ -1,4 +1,4 @@
-// Package awsconn is what the AWS backends share: the SDK's settings, deadlines,
+// Package awsconn is what the AWS backends and the asg plugin share: the SDK's settings, deadlines,
 // patience with throttling, and errors that say what to change.
 //
 // The backends keep method values of their clients, never a client. Once a client
@@ -106,7 +106,8 @@ func (c checked) Do(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", cmp.Or(req.URL.Host, "the endpoint"), err)
 	}
-	if resp.Header.Get("X-Amzn-Requestid") == "" && !strings.Contains(resp.Header.Get("Content-Type"), "x-amz-json") {
+	kind := resp.Header.Get("Content-Type")
+	if resp.Header.Get("X-Amzn-Requestid") == "" && !strings.Contains(kind, "x-amz-json") && !strings.HasPrefix(kind, "text/xml") {
 		resp.Body.Close()
 		return nil, fmt.Errorf("%s: %w (HTTP %d)", req.URL.Host, errNotAWS, resp.StatusCode)
 	}
@@ -118,17 +119,22 @@ type Method[In, Out, Options any] func(context.Context, *In, ...func(*Options)) 
 
 // Call makes one call under a deadline, and repeats it while it is throttled.
 func Call[In, Out, Options any](ctx context.Context, c *Conn, method Method[In, Out, Options], in *In) (*Out, error) {
+	var waited error
 	out, err := backoff.Retry(ctx, func() (*Out, error) {
 		ctx, cancel := context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 		out, err := method(ctx, in)
-		if _, throttled := retry.DefaultThrottleErrorCodes[Code(err)]; throttled {
+		if throttled(err) {
+			waited = err
 			c.WarnOnce(c.service + " is throttling confd, which slows down and tries again; raise -interval or the quota")
 		} else if err != nil {
 			return nil, backoff.Permanent(err)
 		}
 		return out, err
 	}, backoff.WithMaxElapsedTime(throttledFor))
+	if err != nil && waited != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = waited
+	}
 	if err != nil {
 		return nil, c.explain(err)
 	}

@@ -1,5 +1,5 @@
 // The three AWS backends are tested here together, to share one moto and one test binary.
-package awsconn_test
+package awstest
 
 import (
 	"bytes"

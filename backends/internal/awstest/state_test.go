@@ -1,4 +1,4 @@
-package awsconn_test
+package awstest
 
 import (
 	"cmp"

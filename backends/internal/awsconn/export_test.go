@@ -1,5 +1,0 @@
-package awsconn
-
-import "time"
-
-func (c *Conn) SetTimeout(d time.Duration) { c.timeout = d }
