@@ -3,43 +3,21 @@ package template
 import (
 	"maps"
 	"slices"
-	"sync"
 	text "text/template"
 	"text/template/parse"
 )
 
-// families make confd's own functions, as one template may call them. Include is apart, since it compiles.
-func families() []func(*Template) text.FuncMap {
-	return []func(*Template) text.FuncMap{
-		(*Template).keyFuncs, (*Template).textFuncs, (*Template).dataFuncs, (*Template).formatFuncs, (*Template).numberFuncs,
-		(*Template).listFuncs, (*Template).systemFuncs, (*Template).dnsFuncs, (*Template).keyringFuncs,
-		(*Template).printFuncs, (*Template).compareFuncs,
-	}
-}
-
-func (t *Template) keyringFuncs() text.FuncMap {
-	if t.opts.Keyring == nil {
-		return nil
-	}
-	return t.secretFuncs()
-}
-
-// familyOf spares a template the making of families that it does not use.
-var familyOf = sync.OnceValue(func() map[string]int {
-	index := make(map[string]int, 100)
-	for i, family := range families() {
-		for name := range family(&Template{opts: Options{Keyring: new(Keyring)}}) {
-			index[name] = i
-		}
-	}
-	return index
-})
-
-// functions returns all of confd's own functions.
+// functions returns confd's own functions, as t may call them.
 func (t *Template) functions() text.FuncMap {
 	all := text.FuncMap{"include": t.include}
-	for _, family := range families() {
-		maps.Copy(all, family(t))
+	for _, family := range []text.FuncMap{
+		t.keyFuncs(), t.textFuncs(), t.dataFuncs(), t.formatFuncs(), t.numberFuncs(),
+		t.listFuncs(), t.systemFuncs(), t.dnsFuncs(), t.printFuncs(), t.compareFuncs(),
+	} {
+		maps.Copy(all, family)
+	}
+	if t.opts.Keyring != nil {
+		maps.Copy(all, t.secretFuncs())
 	}
 	return all
 }
@@ -59,18 +37,12 @@ func (t *Template) functionNames() []string {
 
 // bind returns only the functions that t names, so that thousands of templates stay small.
 func (t *Template) bind() (text.FuncMap, error) {
-	own, used := map[int]text.FuncMap{}, text.FuncMap{}
+	own, used := t.functions(), text.FuncMap{}
 	var unknown *parse.IdentifierNode
 	for id := range nodes[*parse.IdentifierNode](t) {
 		name := id.Ident
-		family, isOwn := familyOf()[name]
-		if isOwn && own[family] == nil {
-			own[family] = families()[family](t)
-		}
-		if f := own[family][name]; f != nil {
+		if f := own[name]; f != nil {
 			used[name] = f
-		} else if name == "include" {
-			used[name] = t.include
 		} else if used[name] != nil || isBuiltin(name) {
 			continue
 		} else if f := t.sprigFunc(name); f != nil {

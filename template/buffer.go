@@ -10,8 +10,10 @@ type buffer struct {
 	last []byte
 }
 
+func (b *buffer) hasRoom(p []byte) bool { return len(b.last)+len(p) <= cap(b.last) }
+
 func (b *buffer) write(p []byte) {
-	if size := len(b.last) + len(p); size > cap(b.last) && size > chunkSize {
+	if !b.hasRoom(p) && len(b.last)+len(p) > chunkSize {
 		room := cap(b.last) - len(b.last)
 		b.full = append(b.full, append(b.last, p[:room]...))
 		p = p[room:]

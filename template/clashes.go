@@ -19,10 +19,6 @@ type clash struct {
 // secondArgument names what the functions that take the text first, where Sprig's take it last, take after it.
 var secondArgument = map[string]string{"contains": "PART", "split": "SEP", "trimSuffix": "SUFFIX"}
 
-func mayClash(function string) bool {
-	return secondArgument[function] != "" || function == "trimPrefix" || function == "camelcase"
-}
-
 // clashes returns those of t, in the order of the source.
 func (t *Template) clashes() []clash {
 	var found []clash

@@ -44,7 +44,7 @@ func toTOML(value any) (string, error) {
 	if reflect.ValueOf(value).Kind() != reflect.Map {
 		return "", fault{"a TOML document is a map, and this value is not", "give it a name with dict"}
 	}
-	data, err := toml.Marshal(withTOMLNumbers(clone(value)))
+	data, err := toml.Marshal(withLeaves(value, tomlNumber))
 	if err != nil {
 		return "", fault{"the value holds something that TOML cannot, such as a null in a list", "remove that with compact"}
 	}
@@ -56,8 +56,8 @@ type tomlLiteral string
 
 func (l tomlLiteral) MarshalTOML() ([]byte, error) { return []byte(l), nil }
 
-// withTOMLNumbers changes value so that the encoder writes its numbers as toJson does, and not 80 as 80.0.
-func withTOMLNumbers(value any) any {
+// tomlNumber has the encoder write a number as toJson does, and not 80 as 80.0.
+func tomlNumber(value any) any {
 	switch v := value.(type) {
 	case float64:
 		if v == math.Trunc(v) && math.Abs(v) <= maxExactFloat {
@@ -70,18 +70,6 @@ func withTOMLNumbers(value any) any {
 			return tomlLiteral(v)
 		}
 		return v.value()
-	case []any:
-		for i, item := range v {
-			v[i] = withTOMLNumbers(item)
-		}
-	case [][]any:
-		for _, list := range v {
-			withTOMLNumbers(list)
-		}
-	case map[string]any:
-		for name, item := range v {
-			v[name] = withTOMLNumbers(item)
-		}
 	}
 	return value
 }

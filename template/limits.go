@@ -28,12 +28,10 @@ var (
 	tooDeep      = fault{"a list or map holds itself, or is nested past the limit of 1,000 levels", "store a deepCopy of it, or nest less"}
 )
 
+var keyword = regexp.MustCompile(`\{\{-?\s*(if|range|with|block|define|else\s+(?:if|with)|end)\b`)
+
 // checkNesting refuses blocks so deep that they could overflow the parser's stack, which has no limit of its own.
 func (t *Template) checkNesting() error {
-	if strings.Count(t.source, "{{") <= maxDepth {
-		return nil
-	}
-	keyword := regexp.MustCompile(`\{\{-?\s*(if|range|with|block|define|else\s+(?:if|with)|end)\b`)
 	var outer []int // the depth outside each open block; one end closes a whole chain of else-ifs
 	depth := 0
 	for _, m := range keyword.FindAllStringSubmatchIndex(t.source, -1) {
@@ -76,7 +74,7 @@ func (o output) Write(p []byte) (int, error) {
 		r.abort(t.errorAt(r.at, fault{"the render is past the limit of 100 million steps", runsAway}))
 	case len(p) > t.maxBytes-r.held:
 		r.abort(t.errorAt(r.at, tooLarge("the rendered file", t.maxBytes)))
-	case !r.memory.take(float64(len(p))):
+	case !r.out.hasRoom(p) && !r.memory.take(float64(max(len(p), cap(r.out.last)))):
 		r.abort(t.errorAt(r.at, tooMuchMemory))
 	}
 	r.held += len(p)

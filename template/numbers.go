@@ -3,10 +3,8 @@ package template
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"math/big"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -55,52 +53,23 @@ func (f fullFloat) Format(s fmt.State, verb rune) {
 // inFull returns value, or a copy of it whose large floats print with no exponent. Value must have been weighed.
 func (t *Template) inFull(value any) any {
 	if t.decodes {
-		value, _ = withFullFloats(value)
+		return withLeaves(value, fullNumber)
 	}
 	return value
 }
 
-func withFullFloats(value any) (_ any, changed bool) {
+func fullNumber(value any) any {
 	switch v := value.(type) {
 	case float64:
 		if size := math.Abs(v); 1e6 <= size && size < 1e21 { // from there on, JSON itself has an exponent
-			return fullFloat(v), true
+			return fullFloat(v)
 		}
 	case json.Number: // print would take it for text, and put no space beside it
 		if n, whole := new(big.Int).SetString(v.String(), 10); whole {
-			return n, true
+			return n
 		}
 	case typedNumber: // likewise
-		return struct{ typedNumber }{v}, true
-	case []any:
-		return listWithFullFloats(v)
-	case [][]any:
-		return listWithFullFloats(v)
-	case map[string]any:
-		var full map[string]any
-		for name, item := range v {
-			if item, changed := withFullFloats(item); changed {
-				if full == nil {
-					full = maps.Clone(v)
-				}
-				full[name] = item
-			}
-		}
-		if full != nil {
-			return full, true
-		}
+		return struct{ typedNumber }{v}
 	}
-	return value, false
-}
-
-func listWithFullFloats[T any](list []T) (_ any, changed bool) {
-	for i := range list {
-		if item, differs := withFullFloats(list[i]); differs {
-			if !changed {
-				list, changed = slices.Clone(list), true
-			}
-			list[i] = item.(T)
-		}
-	}
-	return list, changed
+	return value
 }

@@ -135,33 +135,9 @@ func (t *Template) set(m map[string]any, name string, value any) (map[string]any
 func cloneSources(sources []map[string]any) []map[string]any {
 	clones := make([]map[string]any, len(sources))
 	for i, source := range sources {
-		clones[i] = clone(source).(map[string]any)
+		clones[i] = withLeaves(source, func(leaf any) any { return leaf }).(map[string]any)
 	}
 	return clones
-}
-
-func clone(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		v = maps.Clone(v)
-		for name, item := range v {
-			v[name] = clone(item)
-		}
-		return v
-	case []any:
-		v = slices.Clone(v)
-		for i, item := range v {
-			v[i] = clone(item)
-		}
-		return v
-	case [][]any:
-		v = slices.Clone(v)
-		for i, item := range v {
-			v[i] = clone(item).([]any)
-		}
-		return v
-	}
-	return value
 }
 
 // uniq replaces Sprig's, which compares every pair even of texts and integers, and cannot be stopped.

@@ -7,9 +7,7 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 	text "text/template"
 	"text/template/parse"
@@ -62,6 +60,7 @@ type Template struct {
 
 	checkpoints map[*byte]checkpoint
 	hints       hintLog
+	lastSize    int  // of the output, which is likely to be that of the next
 	run         *run // nil between renders
 }
 
@@ -112,10 +111,8 @@ func (t *Template) compile() error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(slices.Collect(maps.Keys(used)), mayClash) {
-		if err := t.noteClashes(); err != nil {
-			return err
-		}
+	if err := t.noteClashes(); err != nil {
+		return err
 	}
 	for name, tree := range t.trees {
 		t.addGuards(tree.Root, used)
@@ -160,6 +157,7 @@ func (t *Template) ReadsFiles() bool { return t.readsFiles }
 // Render returns the output of t for in. If ctx ends first, the error wraps its cause.
 func (t *Template) Render(ctx context.Context, in Input) ([]byte, error) {
 	r := &run{Input: in, ctx: ctx, roots: cleanRoots(in.Roots), top: t}
+	r.out.last = make([]byte, 0, min(t.lastSize, chunkSize))
 	t.run = r
 	defer r.release()
 
@@ -176,6 +174,7 @@ func (t *Template) Render(ctx context.Context, in Input) ([]byte, error) {
 	case r.err != nil:
 		return nil, r.err
 	}
+	t.lastSize = r.held
 	return r.out.bytes(), nil
 }
 

@@ -18,7 +18,7 @@ type typedNumber string
 func asTyped(text string, value any) any {
 	switch value.(type) {
 	case int, int64, uint64, float64:
-		if printed, _ := withFullFloats(value); !reflect.ValueOf(value).IsZero() && fmt.Sprint(printed) != text {
+		if !reflect.ValueOf(value).IsZero() && fmt.Sprint(fullNumber(value)) != text {
 			return typedNumber(text)
 		}
 	}
