@@ -89,6 +89,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/service/secretsmanager v1.53.2
 	github.com/aws/aws-sdk-go-v2/service/ssm v1.86.2
 	github.com/aws/smithy-go v1.31.2
+	github.com/cenkalti/backoff/v7 v7.0.3
 	github.com/go-json-experiment/json v1.27.2
 )
 

@@ -23,7 +23,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go/logging"
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 )
 
 const (
@@ -119,24 +119,19 @@ type Method[In, Out, Options any] func(context.Context, *In, ...func(*Options)) 
 
 // Call makes one call under a deadline, and repeats it while it is throttled.
 func Call[In, Out, Options any](ctx context.Context, c *Conn, method Method[In, Out, Options], in *In) (*Out, error) {
-	var waited error
 	out, err := backoff.Retry(ctx, func() (*Out, error) {
 		ctx, cancel := context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 		out, err := method(ctx, in)
 		if throttled(err) {
-			waited = err
 			c.WarnOnce(c.service + " is throttling confd, which slows down and tries again; raise -interval or the quota")
 		} else if err != nil {
 			return nil, backoff.Permanent(err)
 		}
 		return out, err
 	}, backoff.WithMaxElapsedTime(throttledFor))
-	if err != nil && waited != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = waited
-	}
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.explain(backoff.AsRetryError(err).LastErr)
 	}
 	return out, nil
 }
