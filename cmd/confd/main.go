@@ -44,6 +44,7 @@ func run(args []string) int {
 			return status
 		}
 	}
+	paceCollector(s.Onetime || s.Command != "")
 	a := &app{args: args, Settings: s, level: new(slog.LevelVar)}
 	a.level.Set(s.LogLevel)
 	if a.log = logging.New(os.Stderr, a.level); s.LogFormat == "json" {
