@@ -23,6 +23,8 @@ const (
 )
 
 // method is a way to get a token: a write of fields to path or, with no path, one that is given.
+// Vault's auth modules make the same write, but will not do: the one for AppRole requires a secret ID,
+// they cover only some of these methods, and none passes on the raw answer, which tells Vault's from a proxy's.
 type method struct {
 	path   string
 	fields map[string]connect.Credential
