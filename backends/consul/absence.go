@@ -72,12 +72,8 @@ func (m *sightings) deregistered(name string, revision uint64) bool {
 
 // absence returns why a service that c lacks is no empty group, or else nil. err is a failure of the store.
 func (s *session) absence(ctx context.Context, name string, c catalog) (why, err error) {
-	token, err := s.readToken()
-	if err != nil {
-		return nil, err
-	}
 	// Unlike a list, a service's configuration entry is refused to a token that may not read the service.
-	_, err = s.call(ctx, query{token: token}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
+	_, err = s.call(ctx, query{}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
 		var entry struct{}
 		return s.client.Raw().Query("/v1/config/service-defaults/"+name, &entry, o)
 	})

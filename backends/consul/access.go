@@ -27,7 +27,7 @@ func inside(prefix string) string {
 
 func (s *session) exists(ctx context.Context, token, name string) (found bool, err error) {
 	_, err = s.call(ctx, query{token: token}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
-		pair, meta, err := s.kv.Get(name, o)
+		pair, meta, err := s.client.KV().Get(name, o)
 		found = pair != nil
 		return meta, err
 	})
@@ -47,7 +47,7 @@ func (s *session) readable(ctx context.Context, token, prefix string, filtered b
 	case ok && filtered:
 		var meta *api.QueryMeta
 		meta, err = s.call(ctx, query{token: token}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
-			_, meta, err := s.kv.Keys(keypath.Folder(prefix), "", o)
+			_, meta, err := s.client.KV().Keys(keypath.Folder(prefix), "", o)
 			return meta, err
 		})
 		ok = err == nil && !meta.ResultsFilteredByACLs

@@ -25,12 +25,8 @@ var (
 // had keys. It is asked for inside prefix, where the token may list, and of a leader that has
 // confirmed its place: a new one answers other reads before it has replayed its log.
 func (s *session) revision(ctx context.Context, prefix string) (uint64, error) {
-	token, err := s.readToken()
-	if err != nil {
-		return 0, err
-	}
-	meta, err := s.call(ctx, query{token: token, consistent: true}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
-		_, meta, err = s.kv.Keys(keypath.Folder(prefix)+unusedName, "", o)
+	meta, err := s.call(ctx, query{consistent: true}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
+		_, meta, err = s.client.KV().Keys(keypath.Folder(prefix)+unusedName, "", o)
 		return meta, err
 	})
 	if err != nil {

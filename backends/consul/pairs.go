@@ -9,7 +9,8 @@ import (
 )
 
 // decodePairs passes on each pair of a listing as it arrives. The bytes are valid only during the
-// call. The client library would hold the whole reply, and take four times as long.
+// call. The client library would hold the whole reply and take five times as long, and a watch gets
+// the whole listing at each change.
 func decodePairs(body io.Reader, pair func(key, value []byte)) error {
 	d := jsontext.NewDecoder(body, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	err := expect(d, '[')

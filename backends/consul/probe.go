@@ -24,13 +24,9 @@ func (s *session) probe(ctx context.Context, root string, index uint64, top []st
 			return nil
 		case <-time.After(s.wait - rand.N(s.wait/4)):
 		}
-		token, err := s.readToken()
-		if err != nil {
-			return err
-		}
 		var names []string
-		meta, err := s.call(ctx, query{token: token}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
-			names, meta, err = s.kv.Keys(root, "/", o)
+		meta, err := s.call(ctx, query{}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
+			names, meta, err = s.client.KV().Keys(root, "/", o)
 			return meta, err
 		})
 		switch {

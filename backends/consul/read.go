@@ -81,7 +81,10 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 	for prefix, reason := range failed {
 		failed[prefix] = s.blame(reason)
 	}
-	state := backends.State{Pairs: merge(groups), Failed: failed}
+	state := backends.State{Failed: failed}
+	for _, g := range groups {
+		state.Pairs = appendPairs(state.Pairs, g.keys)
+	}
 	if witness != "" {
 		// Only now, or the lack of keys after a wipe could get the revision from before it.
 		if state.History.Revision, err = s.revision(ctx, witness); err != nil {
@@ -94,11 +97,9 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 	return state, groups, nil
 }
 
-func merge(groups []*group) (pairs []memkv.Pair) {
-	for _, g := range groups {
-		for name, value := range g.keys.Prefixed("") {
-			pairs = append(pairs, memkv.Pair{Key: name, Value: value})
-		}
+func appendPairs(pairs []memkv.Pair, keys memkv.Snapshot) []memkv.Pair {
+	for name, value := range keys.Prefixed("") {
+		pairs = append(pairs, memkv.Pair{Key: name, Value: value})
 	}
 	return pairs
 }
@@ -125,7 +126,7 @@ func (s *session) list(ctx context.Context, g *group, token string, index uint64
 		}
 	}
 	meta, err := s.call(ctx, q, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
-		_, meta, err = s.kv.List(g.root, o)
+		_, meta, err = s.client.KV().List(g.root, o)
 		return meta, err
 	})
 	if errors.Is(err, errTooLarge) {

@@ -42,9 +42,6 @@ func (s *session) redirect(next *http.Request, via []*http.Request) error {
 // checkNeedsNoToken fails unless the agent that next goes to, for path, has ACLs off. With them
 // on, it would answer a request without the token with fewer keys, and no error.
 func (s *session) checkNeedsNoToken(next *http.Request, path string) error {
-	if _, known := s.withoutACLs.Load(next.URL.Host); known {
-		return nil
-	}
 	self := url.URL{Scheme: next.URL.Scheme, Host: next.URL.Host, Path: strings.TrimSuffix(next.URL.Path, path) + "/v1/acl/token/self"}
 	request, err := http.NewRequestWithContext(next.Context(), http.MethodGet, self.String(), nil)
 	if err != nil {
@@ -58,7 +55,6 @@ func (s *session) checkNeedsNoToken(next *http.Request, path string) error {
 	if reply.StatusCode != http.StatusUnauthorized { // "ACL support disabled"
 		return connect.Refusal("it redirects to http://%s, another host without TLS, which does not get the token; have it use https://, or give that address as a -node too", next.URL.Host)
 	}
-	s.withoutACLs.Store(next.URL.Host, true)
 	return nil
 }
 

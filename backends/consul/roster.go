@@ -27,11 +27,7 @@ func (r roster) doubtful() bool { return r.registered == 0 || r.filtered }
 // awaitRoster returns the index to wait for next, once the service may have passed this one. The rest of the
 // reply is dropped: since Consul 1.10 it comes from the agent's streaming view, which may lag and does not own up to ACLs.
 func (s *session) awaitRoster(ctx context.Context, name string, index uint64) (uint64, error) {
-	token, err := s.readToken()
-	if err != nil {
-		return 0, err
-	}
-	meta, err := s.call(ctx, query{token: token, index: index}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
+	meta, err := s.call(ctx, query{index: index}, func(o *api.QueryOptions) (*api.QueryMeta, error) {
 		return s.client.Raw().Query("/v1/health/service/"+name, new([]struct{}), o)
 	})
 	if err != nil {
@@ -43,12 +39,8 @@ func (s *session) awaitRoster(ctx context.Context, name string, index uint64) (u
 // readRoster reads a service. It asks for failing instances too, to tell
 // a service that is down from one that is unknown or hidden.
 func (s *session) readRoster(ctx context.Context, name string) (roster, error) {
-	token, err := s.readToken()
-	if err != nil {
-		return roster{}, err
-	}
 	var entries []*api.ServiceEntry
-	meta, err := s.call(ctx, query{token: token}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
+	meta, err := s.call(ctx, query{}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
 		entries, meta, err = s.client.Health().Service(name, "", false, o)
 		return meta, err
 	})

@@ -14,7 +14,6 @@ import (
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/connect"
 	"github.com/confd/confd/internal/fanout"
-	"github.com/confd/confd/memkv"
 )
 
 // services does not embed the key-value backend, whose layout it must not share.
@@ -49,7 +48,7 @@ func (b services) Read(ctx context.Context, prefixes []string) (backends.State, 
 func (services) Close() error { return nil }
 
 func (b services) connect(ctx context.Context) (*session, error) {
-	return b.conn.connectBy(ctx, func(ctx context.Context, s *session, _ string) error {
+	return b.conn.connectBy(ctx, func(ctx context.Context, s *session) error {
 		_, err := s.readCatalog(ctx, 0)
 		return err
 	})
@@ -63,12 +62,8 @@ type catalog struct {
 }
 
 func (s *session) readCatalog(ctx context.Context, index uint64) (catalog, error) {
-	token, err := s.readToken()
-	if err != nil {
-		return catalog{}, err
-	}
 	var tags map[string][]string
-	meta, err := s.call(ctx, query{token: token, index: index, consistent: index == 0}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
+	meta, err := s.call(ctx, query{index: index, consistent: index == 0}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
 		tags, meta, err = s.client.Catalog().Services(o)
 		return meta, err
 	})
@@ -168,9 +163,7 @@ func (c catalog) needed(prefixes ...string) (names []string) {
 }
 
 func (s *session) readRosters(ctx context.Context, names []string) (map[string]roster, error) {
-	rosters, err := fanout.Map(ctx, parallel, names, func(ctx context.Context, name string) (roster, error) {
-		return s.readRoster(ctx, name)
-	})
+	rosters, err := fanout.Map(ctx, parallel, names, s.readRoster)
 	byName := map[string]roster{}
 	for i, name := range names {
 		byName[name] = rosters[i]
@@ -181,9 +174,7 @@ func (s *session) readRosters(ctx context.Context, names []string) (map[string]r
 func (s *session) stateOf(v survey, prefixes []string) backends.State {
 	state := backends.State{Failed: map[string]error{}, History: backends.History{Revision: v.index}}
 	for _, r := range v.rosters {
-		for key, value := range r.keys.Prefixed("") {
-			state.Pairs = append(state.Pairs, memkv.Pair{Key: key, Value: value})
-		}
+		state.Pairs = appendPairs(state.Pairs, r.keys)
 	}
 	for _, prefix := range prefixes {
 		if err := v.failure(prefix); err != nil {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -29,34 +28,27 @@ type session struct {
 	node      connect.Node
 	transport *http.Transport
 	client    *api.Client
-	kv        *api.KV
-	// withoutACLs holds the targets of redirects that need no token.
-	withoutACLs sync.Map
 }
 
 // connect returns a session with the first agent that answers a question about prefix.
 func (b *backend) connect(ctx context.Context, prefix string) (*session, error) {
-	return b.connectBy(ctx, func(ctx context.Context, s *session, token string) error {
-		_, err := s.exists(ctx, token, inside(prefix))
+	return b.connectBy(ctx, func(ctx context.Context, s *session) error {
+		_, err := s.exists(ctx, "", inside(prefix))
 		if isBadName(err) {
-			_, err = s.exists(ctx, token, inside("/"))
+			_, err = s.exists(ctx, "", inside("/"))
 		}
 		return err
 	})
 }
 
 // connectBy returns a session with the first agent that answers ask, if only with a denial.
-func (b *backend) connectBy(ctx context.Context, ask func(ctx context.Context, s *session, token string) error) (*session, error) {
+func (b *backend) connectBy(ctx context.Context, ask func(ctx context.Context, s *session) error) (*session, error) {
 	return connect.First(ctx, b.nodes, func(ctx context.Context, n connect.Node) (*session, error) {
 		s := &session{backend: b, node: n}
-		token, err := b.readToken()
-		if err == nil {
-			err = s.open(token)
-		}
-		if err != nil {
+		if err := s.open(); err != nil {
 			return nil, s.blame(err)
 		}
-		if err := ask(ctx, s, token); err != nil && !isDenied(err) {
+		if err := ask(ctx, s); err != nil && !isDenied(err) {
 			s.close()
 			return nil, s.blame(err)
 		}
@@ -64,7 +56,12 @@ func (b *backend) connectBy(ctx context.Context, ask func(ctx context.Context, s
 	}, (*session).close)
 }
 
-func (s *session) open(token string) error {
+func (s *session) open() error {
+	// Given none, the library would take the token of its variables.
+	token, err := s.readToken()
+	if err != nil {
+		return err
+	}
 	tlsConfig, err := s.tlsConfig()
 	if err != nil {
 		return err
@@ -88,10 +85,7 @@ func (s *session) open(token string) error {
 			return new(net.Dialer).DialContext(ctx, network, address)
 		}
 	}
-	client, err := api.NewClient(config)
-	if err == nil {
-		s.client, s.kv = client, client.KV()
-	}
+	s.client, err = api.NewClient(config)
 	return err
 }
 
@@ -106,6 +100,7 @@ func (s *session) blame(err error) error {
 
 // query is how to make one request.
 type query struct {
+	// token is the present one if empty. A list and the checks on it must share one.
 	token string
 	// index, unless 0, blocks until the store is past it.
 	index uint64
@@ -120,7 +115,12 @@ type query struct {
 }
 
 // call makes one request, which fails once it stalls but may take as long as data flows.
-func (s *session) call(ctx context.Context, q query, request func(*api.QueryOptions) (*api.QueryMeta, error)) (*api.QueryMeta, error) {
+func (s *session) call(ctx context.Context, q query, request func(*api.QueryOptions) (*api.QueryMeta, error)) (_ *api.QueryMeta, err error) {
+	if q.token == "" {
+		if q.token, err = s.readToken(); err != nil {
+			return nil, err
+		}
+	}
 	options := &api.QueryOptions{Token: q.token, RequireConsistent: q.consistent}
 	m := &meter{watchdog: connect.NewWatchdog(s.silence), query: q}
 	if q.index > 0 {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	slashed "path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -106,12 +105,4 @@ func (d *document) checkName(name string, line int) {
 	case strings.Trim(name, "\u00a0\u200b\u2060\ufeff") != name:
 		d.warning = fmt.Sprintf("The name on line %d of %s starts or ends with an invisible character, which becomes part of the key; retype it", line, d.path)
 	}
-}
-
-// join is path.Join for a clean key, without going over the whole key again for a plain name.
-func join(key, name string) string {
-	if key == "/" || name == "" || name[0] == '.' || strings.Contains(name, "/") {
-		return slashed.Join(key, name)
-	}
-	return key + "/" + name
 }

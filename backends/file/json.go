@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"path"
 	"slices"
 	"strconv"
 
@@ -64,7 +65,7 @@ func (r *jsonReader) value(key string) error {
 		return r.object(key)
 	case '[':
 		for i := 0; r.decoder.PeekKind() != ']'; i++ {
-			if err := r.value(join(key, strconv.Itoa(i))); err != nil {
+			if err := r.value(path.Join(key, strconv.Itoa(i))); err != nil {
 				return err
 			}
 		}
@@ -85,7 +86,7 @@ func (r *jsonReader) object(key string) error {
 		name, start := token.String(), len(r.entries)
 		r.checkName(name, r.line)
 		clear(r.entries[spans[name][0]:spans[name][1]]) // a name given twice takes its last value whole
-		if err := r.value(join(key, name)); err != nil {
+		if err := r.value(path.Join(key, name)); err != nil {
 			return err
 		}
 		spans[name] = [2]int32{int32(start), int32(len(r.entries))}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -52,7 +51,7 @@ func (d *document) resolve(n *yaml.Node) (scalar, error) {
 	case d.verbatim:
 	case word != "" && word != n.Value && len(n.Value) > 1: // y and n are letters
 		s = scalar{value: word, hint: readAsBoolean}
-	case strings.HasPrefix(n.Value, "\xe2") && curly.MatchString(n.Value): // the first byte of each such quote
+	case curly.MatchString(n.Value):
 		s.hint = inCurlyQuotes
 	}
 	return s, nil

@@ -3,6 +3,7 @@ package file
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 
@@ -22,7 +23,7 @@ func (d *document) readTOML(text []byte) error {
 	}
 	d.blank = len(table.Entries()) == 0
 	for _, e := range table.Entries() {
-		if err := d.flattenTOML(join("/", e.Key), e.Value()); err != nil {
+		if err := d.flattenTOML(path.Join("/", e.Key), e.Value()); err != nil {
 			return e.Errorf("%w", err)
 		}
 	}
@@ -36,7 +37,7 @@ func (d *document) flattenTOML(key string, value any) error {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			if err := d.flattenTOML(join(key, name), value[name]); err != nil {
+			if err := d.flattenTOML(path.Join(key, name), value[name]); err != nil {
 				return err
 			}
 		}
@@ -52,7 +53,7 @@ func (d *document) flattenTOML(key string, value any) error {
 
 func flattenTOMLList[T any](d *document, key string, items []T) error {
 	for i, item := range items {
-		if err := d.flattenTOML(join(key, strconv.Itoa(i)), item); err != nil {
+		if err := d.flattenTOML(path.Join(key, strconv.Itoa(i)), item); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"path"
 	"strconv"
 	"strings"
 
@@ -18,7 +19,7 @@ func (d *document) flatten(key string, n *yaml.Node, line int, shared bool) erro
 	switch shared = shared || n.Anchor != ""; n.Kind {
 	case yaml.SequenceNode:
 		for i, item := range n.Content {
-			if err := d.flatten(join(key, strconv.Itoa(i)), yamlfile.Target(item), item.Line, shared); err != nil {
+			if err := d.flatten(path.Join(key, strconv.Itoa(i)), yamlfile.Target(item), item.Line, shared); err != nil {
 				return err
 			}
 			if !shared {
@@ -68,7 +69,7 @@ func (d *document) flattenMap(key string, n *yaml.Node, shared bool) error {
 			continue
 		}
 		d.checkName(names[i], m.Line)
-		if err := d.flatten(join(key, names[i]), m.Value, m.Line, shared || m.Merged); err != nil {
+		if err := d.flatten(path.Join(key, names[i]), m.Value, m.Line, shared || m.Merged); err != nil {
 			return err
 		}
 		members[i] = yamlfile.Member{}
