@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/confd/confd/memkv"
 )
@@ -189,7 +189,6 @@ func (s *cycleSink) Fail(err error) {
 	s.heardFrom(s.store, false)
 	s.mu.Unlock()
 	s.store.outage.begin(err)
-	signal(s.failed)
 	s.report(State{})
 }
 

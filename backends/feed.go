@@ -14,9 +14,9 @@ const straggler = time.Second
 
 // Feed keeps the keys of one or more stores in memory for any number of subscribers.
 type Feed struct {
-	log            *slog.Logger
-	own            Source
-	synced, failed chan struct{}
+	log    *slog.Logger
+	own    Source
+	synced chan struct{}
 
 	mu      sync.Mutex
 	stores  []*store // in the order of their first use
@@ -34,7 +34,7 @@ type Feed struct {
 // to close, and may be nil if there will be no such scopes.
 func NewFeed(b Backend, log *slog.Logger) *Feed {
 	f := &Feed{
-		log: log, synced: make(chan struct{}, 1), failed: make(chan struct{}, 1),
+		log: log, synced: make(chan struct{}, 1),
 		entries: map[string]*entry{}, answered: map[string]bool{},
 	}
 	f.own = Source{ID: "\x00own", CacheID: "own", Open: func(context.Context) (Backend, error) {
@@ -79,6 +79,17 @@ func (f *Feed) borrow(src Source) (st *store, release func()) {
 // Prune closes the backends that nobody is reading or following.
 func (f *Feed) Prune() { f.prune(func(*store) bool { return true }) }
 
+// Close closes every backend that the feed has opened. Call it once Run has returned.
+func (f *Feed) Close() {
+	f.mu.Lock()
+	for _, st := range f.stores {
+		clear(st.views)
+	}
+	clear(f.entries)
+	f.mu.Unlock()
+	f.Prune()
+}
+
 func (f *Feed) prune(may func(*store) bool) {
 	var idle []*store
 	var stops []func()
@@ -115,15 +126,20 @@ func (f *Feed) Reads(path string) bool {
 	})
 }
 
-// Resync makes Run read the stores whole again now. New subscriptions need it.
+// read has st read whole now, if Run is following it.
+func (st *store) read() {
+	if st.stop != nil {
+		st.awaited = true
+		signal(st.resync)
+	}
+}
+
+// Resync makes Run read the stores whole again now.
 func (f *Feed) Resync() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, st := range f.stores {
-		if st.stop != nil {
-			st.awaited = true
-			signal(st.resync)
-		}
+		st.read()
 	}
 }
 
@@ -149,9 +165,6 @@ func (f *Feed) heardFrom(st *store, whole bool) {
 		})
 	}
 }
-
-// Failed receives once after a read or a watch of Run has failed.
-func (f *Feed) Failed() <-chan struct{} { return f.failed }
 
 // Run serves the subscriptions until ctx ends. It reads each store at every
 // interval, and sooner after a failure. With watch, it also follows changes in

@@ -28,6 +28,8 @@ type Source struct {
 	Name string
 	// ID is equal for sources that can share a backend. It must not be empty, and is never shown.
 	ID string
+	// Identity, if set, is the same for as long as it is the same store, whatever the credentials.
+	Identity string
 	// Open makes that backend, which the feed closes once nobody reads it. An error is an outage.
 	Open func(context.Context) (Backend, error)
 	// Mount is the path under which its keys are seen.

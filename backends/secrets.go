@@ -14,8 +14,9 @@ const (
 	AsMarked Secrecy = iota
 	// SomeSecret does too, for a store that is known to mark some. Where the marks are missing, all are secret.
 	SomeSecret
-	// AllSecret and NoneSecret override the store.
+	// AllSecret overrides the store.
 	AllSecret
+	// NoneSecret does too.
 	NoneSecret
 )
 

@@ -32,8 +32,7 @@ type Subscription struct {
 	unread  map[int]time.Time // guarded by feed.mu
 }
 
-// Subscribe follows the scopes until the subscription is closed. If Run has
-// begun, call Resync afterwards.
+// Subscribe follows the scopes until the subscription is closed.
 func (f *Feed) Subscribe(scopes []Scope) *Subscription {
 	s := &Subscription{feed: f, changed: make(chan struct{}, 1), unread: map[int]time.Time{}}
 	f.mu.Lock()
@@ -77,7 +76,10 @@ func (f *Feed) entryOf(scope Scope) *entry {
 	e := &entry{id: id, sources: sources, readers: map[reader]struct{}{}}
 	for i, src := range sources {
 		st := f.storeOf(src)
-		e.views = append(e.views, st.viewOf(shares[i], e))
+		known := len(st.views)
+		if e.views = append(e.views, st.viewOf(shares[i], e)); len(st.views) > known {
+			st.read()
+		}
 		f.start(st)
 	}
 	f.entries[id] = e

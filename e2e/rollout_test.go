@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -168,13 +167,12 @@ func TestHAProxyExample(t *testing.T) {
 	stop(t, confd)
 }
 
-func TestSighupPaysADebt(t *testing.T) {
+func TestADaemonNeverGivesUpAReload(t *testing.T) {
 	t.Parallel()
 	s := oneResource(t, "reload_retries = 0\n"+`reload_cmd = 'test -e up && echo "$CONFD_CHANGED_FILES" >>log'`)
 	confd := s.start(fileStore("-watch")...)
-	awaitLog(confd, "stays owed")
+	awaitLog(confd, "trying again in 400ms")
 	must(t, os.WriteFile(s.path("up"), nil, 0o644))
-	confd.Signal(syscall.SIGHUP)
 	s.await("log", s.path("out/a")+"\n")
 	stop(t, confd)
 	s.wantOnly("out", "a")

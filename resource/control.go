@@ -48,7 +48,7 @@ func (r *Runner) takeOrder() order {
 	r.orders.next = order{}
 	r.orders.mu.Unlock()
 	if o.opts != nil {
-		r.opts = *o.opts
+		r.opts, r.specOpts = *o.opts, o.opts.spec()
 	}
 	return o
 }

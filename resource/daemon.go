@@ -2,222 +2,150 @@ package resource
 
 import (
 	"context"
-	"fmt"
+	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/resource/internal/schedule"
 )
 
-// pollTurn is how long a polling pass waits for one group before it starts the next.
-const pollTurn = time.Second
-
-// daemon is the state of Run.
+// daemon is the state of Run: it turns keys, orders and the time into events.
 type daemon struct {
-	*Runner
-	env      *env
-	sources  sources // of the last load
+	*engine
+	intake   intake
 	stopFeed func()
-	groups   []*running // in the plan's order
-	retired  []*running // stopped, but perhaps still in a command
-	all      sync.WaitGroup
-}
-
-type running struct {
-	*group
-	signature string
-	stop      context.CancelFunc
-	done      chan struct{}
+	tick     <-chan time.Time
+	// reading is set while a polling pass waits for the stores, and receives when it has waited long enough.
+	reading <-chan time.Time
+	// first says that the pass follows a load, and so is no tick.
+	first bool
 }
 
 // Run applies the resources until ctx ends, then lets running commands finish. A failure
 // is logged and tried again; none ends the run.
 func (r *Runner) Run(ctx context.Context) {
-	r.obeyWaiting()
-	e, end := r.newEnv(ctx, false)
+	e, end := r.start(ctx, false, false)
 	defer end()
-	d := &daemon{Runner: r, env: e}
-	defer func() { d.env.cache.close() }()
-	defer d.all.Wait()
 	defer r.pulse.start()()
-	d.replan(ctx, true)
+	for _, w := range r.loaded.workers {
+		clear(w.readings)
+	}
+	d := &daemon{engine: e}
+	d.replan(true)
+	defer func() { d.intake.subscription.Close() }()
 	d.startFeed(ctx)
+	defer func() { d.stopFeed() }()
 
-	// next is what the groups are asked after the next whole read. Loaded says that it follows a load.
-	next, loaded := needNothing, true
-	var impatient, idle <-chan time.Time
+	impatient := time.After(waitPoll)
 	for {
-		// With no resources there is no store whose interval would bring the next load.
-		if len(d.groups) > 0 {
-			idle = nil
-		} else if idle == nil {
-			idle = time.After(backends.IntervalOrDefault(d.env.Interval))
+		changed := d.intake.subscription.Changed()
+		if d.reading != nil {
+			changed = nil
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-r.pulse.probes:
-		case <-r.feed.Failed():
-			if !d.env.Watch {
-				d.ask(ctx, needNothing, false) // those that have no keys yet may have cached ones
-			}
-		case <-idle:
-			idle, loaded = nil, d.replan(ctx, false)
-		case <-impatient:
-			r.feed.Resync()
+			d.dispatch()
 		case <-r.orders.waiting:
-			if d.obey(ctx, r.takeOrder()) {
-				next, loaded = needNothing, true
+			d.obey(ctx, r.takeOrder())
+		case <-changed:
+			d.dispatch(d.take(&d.intake, false)...)
+		case <-d.tick:
+			d.setTick()
+			if d.opts.Watch {
+				d.replan(false, schedule.Tick{})
+			} else {
+				d.read()
+				d.feed.Resync()
 			}
 		case <-r.feed.Synced():
-			if !loaded && d.replan(ctx, false) {
-				r.feed.Resync()
-				loaded = true
-				continue
-			}
-			d.ask(ctx, next, false)
-			if next, loaded = needRender, false; d.env.Watch {
-				next = needRepair
-			}
-			if d.env.waiting() && !r.Status().Started && slices.ContainsFunc(r.feed.Health(), func(h backends.Health) bool { return h.Polled }) {
-				impatient = time.After(waitPoll)
+			d.poll()
+		case <-d.reading:
+			d.poll()
+		case <-impatient:
+			if impatient = nil; d.waiting() && !r.Status().Started {
+				if impatient = time.After(waitPoll); slices.ContainsFunc(r.feed.Health(), func(h backends.Health) bool { return h.Polled }) {
+					r.feed.Resync()
+				}
 			}
 		}
 	}
 }
 
+// setTick varies the interval, so that a fleet which was started together drifts apart.
+func (d *daemon) setTick() {
+	interval := backends.IntervalOrDefault(d.opts.Interval)
+	d.tick = time.After(interval - rand.N(interval/10+1))
+}
+
+// read holds the keys back until all stores have answered, so that a polling pass has them in one event.
+func (d *daemon) read() {
+	if d.reading == nil {
+		d.reading = time.After(schedule.Patience)
+	}
+}
+
+func (d *daemon) poll() {
+	switch waited := d.reading != nil; {
+	case !waited:
+	case d.first:
+		d.reading, d.first = nil, false
+		d.dispatch(d.take(&d.intake, false)...)
+	default:
+		d.reading = nil
+		d.replan(false, schedule.Tick{Force: true})
+	}
+}
+
 func (d *daemon) startFeed(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
-	e, ended := d.env, make(chan struct{})
-	d.all.Go(func() {
+	watch, interval, ended := d.opts.Watch, backends.IntervalOrDefault(d.opts.Interval), make(chan struct{})
+	if d.setTick(); !watch {
+		interval *= 2 // the tick has every store read before that
+		d.first = true
+		d.read()
+	}
+	go func() {
 		defer close(ended)
-		d.feed.Run(ctx, e.Watch, e.Interval)
-	})
+		d.feed.Run(ctx, watch, interval)
+	}()
 	d.stopFeed = func() {
 		cancel()
 		<-ended
 	}
 }
 
-// obey carries out an order, and reports whether the store is read anew for it.
-func (d *daemon) obey(ctx context.Context, o order) (resynced bool) {
-	if o.opts != nil {
-		d.stopFeed()
-		d.env = d.env.successor(*o.opts)
+// obey carries out an order without waiting for the store, which may be down.
+func (d *daemon) obey(ctx context.Context, o order) {
+	defer close(o.done)
+	events := []schedule.Event{schedule.Tick{}}
+	if o.retrial {
+		events = append(events, schedule.Retry{})
+		for _, w := range d.loaded.workers {
+			w.Forgive()
+		}
 	}
-	started := d.replan(ctx, o.opts != nil || o.retrial)
-	switch {
-	case o.opts != nil:
-		d.startFeed(ctx)
-	case started || o.retrial:
-		d.feed.Resync()
+	if o.opts == nil {
+		if d.replan(o.retrial, events...); o.retrial {
+			d.feed.Resync()
+		}
+		return
 	}
-	close(o.done)
-	// Without waiting for the store, which may be down.
-	d.ask(ctx, needRepair, o.retrial)
-	return o.opts != nil || started || o.retrial
+	d.stopFeed()
+	d.configure()
+	d.replan(true, events...)
+	d.startFeed(ctx)
 }
 
-// ask gives every group work. When polling, they take turns in file-name order, as
-// in the original confd, but one that is slow does not hold up the rest.
-func (d *daemon) ask(ctx context.Context, n need, retrial bool) {
-	for _, g := range d.groups {
-		stuck := g.working.Load()
-		done := g.ask(request{need: n, retrial: retrial, sources: d.sources})
-		if d.env.Watch || stuck {
-			continue
-		}
-		select {
-		case <-done:
-		case <-time.After(pollTurn):
-		case <-ctx.Done():
-		}
-		select {
-		case <-d.pulse.probes:
-		default:
-		}
+// replan loads the confdir, and dispatches it with the keys as they are and with more.
+func (d *daemon) replan(force bool, more ...schedule.Event) {
+	var events []schedule.Event
+	planned := d.load(force)
+	if planned != nil {
+		d.subscribe(&d.intake)
+		events = append(events, *planned)
 	}
-}
-
-// replan loads the confdir and replaces the groups that have changed. It reports whether it
-// started any. Unless forced, it drops what it has read if that may be half of an edit.
-func (d *daemon) replan(ctx context.Context, force bool) (started bool) {
-	var faults problems
-	found := loadSpecs(&d.env.Options, d.specs, &faults)
-	sources := d.env.readSources(slices.Concat(found, d.specs))
-	if !force && d.env.Settled != nil && !d.env.Settled() {
-		return false
-	}
-	p, _ := d.load(d.env, found, faults)
-	d.sources = sources
-	old := map[string]*running{}
-	for _, g := range d.groups {
-		old[g.signature] = g
-	}
-	d.groups = nil
-	var fresh []*running
-	for _, plan := range p.groups {
-		signature := fmt.Sprintf("%p %s", d.env, plan.signature())
-		g := old[signature]
-		delete(old, signature)
-		if g == nil {
-			g = &running{group: newGroup(plan, d.env), signature: signature, done: make(chan struct{})}
-			g.sources = sources
-			g.subscribe(d.feed)
-			fresh = append(fresh, g)
-		}
-		d.groups = append(d.groups, g)
-	}
-	for _, g := range old {
-		g.stop()
-		d.retired = append(d.retired, g)
-	}
-	d.start(ctx, fresh)
-	d.feed.Prune()
-	return len(fresh) > 0
-}
-
-// start runs each group once the retired ones that share its reload or a file have ended.
-func (d *daemon) start(ctx context.Context, groups []*running) {
-	holders := map[string][]*running{}
-	retired := d.retired
-	d.retired = nil
-	for _, g := range retired {
-		select {
-		case <-g.done:
-		default:
-			d.retired = append(d.retired, g)
-			for _, claim := range g.claims() {
-				holders[claim] = append(holders[claim], g)
-			}
-		}
-	}
-	for _, g := range groups {
-		ctx, stop := context.WithCancel(ctx)
-		g.stop = stop
-		d.all.Go(func() {
-			defer close(g.done)
-			defer stop()
-			for _, claim := range g.claims() {
-				for _, earlier := range holders[claim] {
-					<-earlier.done
-				}
-			}
-			d.heirs.adopt(g.units)
-			g.run(ctx, g.env.Watch)
-			d.heirs.leave(g.units)
-		})
-	}
-}
-
-// claims lists what only one group may use at a time.
-func (g *groupPlan) claims() []string {
-	claims := []string{g.key}
-	for _, st := range g.steps {
-		for _, s := range st.specs {
-			claims = append(claims, s.destPath)
-		}
-	}
-	return claims
+	d.dispatch(slices.Concat(events, d.take(&d.intake, planned != nil), more)...)
 }

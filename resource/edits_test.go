@@ -176,9 +176,10 @@ func TestACommentKeepsTheLastGoodTemplate(t *testing.T) {
 func TestOnlyTheSameStoreInheritsTheLastGoodTemplate(t *testing.T) {
 	for edit, want := range map[string]string{"nodes = ['new']": "a=old", "nodes = ['old']\npassword = '+key'": "a=old+key"} {
 		withRig(t, func(r *rig) {
-			r.opts.OwnSource = func(s settings.Source) (backends.Source, error) {
+			r.opts.OwnSource = func(file string, content []byte) (backends.Source, []string, error) {
+				s, _, warnings, err := settings.ReadBackend(file, content)
 				open := func(context.Context) (backends.Backend, error) { return fixed{"/a": s.Nodes[0] + s.Password}, nil }
-				return backends.Source{Name: s.Name, ID: s.Fingerprint(), Open: open}, nil
+				return backends.Source{Name: s.Name, ID: s.Fingerprint(), Identity: s.Identity(), Open: open}, warnings, err
 			}
 			r.add("a", "[backend]", "backend = 'redis'", "nodes = ['old']")
 			r.watch()
@@ -206,7 +207,7 @@ func TestNewSettingsWaitForNoReloadAndKeepTheKeys(t *testing.T) {
 		r.on("reload", nil)
 		r.pass(2 * time.Hour)
 		r.wantFiles("a=<2> b=<1>")
-		r.wantLog(0, "Cannot reload")
+		r.wantLog(1, "Cannot reload")
 	})
 }
 
@@ -245,7 +246,7 @@ func TestAnEmptyConfdirIsReadAgainAtTheDefaultInterval(t *testing.T) {
 	})
 }
 
-func TestPartialsThatNeverHadAFileAreForgotten(t *testing.T) {
+func TestAPartialThatTheStoreNamesIsFollowed(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.add("a")
 		r.write("templates/t", `{{include (getv "/")}}`)
@@ -257,10 +258,5 @@ func TestPartialsThatNeverHadAFileAreForgotten(t *testing.T) {
 		}
 		r.edit("templates/1", "uno")
 		r.wantFiles("a=uno")
-		for name := range r.runner.partials.Range {
-			if name != "1" {
-				t.Errorf("the partial %q is still known", name)
-			}
-		}
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/confd/confd/resource/internal/foreach"
 )
 
 // addSites makes a resource with a file out/NAME for each child of /s.
@@ -38,6 +40,10 @@ func TestFilesComeAndGoWithTheirChildren(t *testing.T) {
 		r.once(true)
 		r.wantCalls("reload(c=1 mine=own)", "reload")
 		r.put("s/c", "")
+		r.once(false)
+		r.wantLog(1, "/s has no children, where there were some, so its files are held")
+		r.wantSites("c=1 mine=own")
+		r.addSites(reload, verify, allowEmpty)
 		r.once(true)
 		r.wantFiles("mine=own")
 	})
@@ -101,7 +107,7 @@ func TestEachFileFailsOnItsOwn(t *testing.T) {
 
 func TestARemovalIsVerifiedAndItsReloadOwed(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.addSites(reload, verify, "reload_retries = 0")
+		r.addSites(reload, verify, allowEmpty, "reload_retries = 0")
 		r.put("s/a", "1", "s/b", "1")
 		r.once(true)
 		r.on("verify", func(c call) error {
@@ -187,7 +193,7 @@ func TestTooManyChildren(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.addSites()
 		var kv []string
-		for i := range maxChildren + 1 {
+		for i := range foreach.MaxChildren + 1 {
 			kv = append(kv, fmt.Sprint("s/", i), "1")
 		}
 		r.put(kv...)

@@ -1,10 +1,10 @@
 package resource
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 	"time"
+
+	"github.com/confd/confd/resource/internal/schedule"
 )
 
 func TestOneChangeIsOneCheckAndOneReload(t *testing.T) {
@@ -53,7 +53,7 @@ func TestASlowCheckMissesTheRound(t *testing.T) {
 		r.on("slow", takes(10*time.Second))
 		r.on("slower", takes(11*time.Second))
 		r.put("a", "2", "b", "2", "c", "2")
-		r.pass(patience)
+		r.pass(schedule.Patience)
 		r.wantCalls("reload(a=2 b=1 c=1)", "reload")
 		r.pass(time.Second)
 		r.put("a", "3")
@@ -113,10 +113,10 @@ func TestPollingTakesTurnsButWaitsForNoHungGroup(t *testing.T) {
 		r.add("a", "reload_cmd = 'first'")
 		r.add("b", "reload_cmd = 'hung'")
 		r.add("c", reload)
-		r.on("first", takes(pollTurn/2))
+		r.on("first", takes(schedule.PollTurn/2))
 		r.on("hung", takes(time.Hour))
 		r.run(false, time.Minute)
-		r.pass(2 * pollTurn)
+		r.pass(2 * schedule.PollTurn)
 		r.wantCalls("first(a=1) hung(a=1 b=1) reload(a=1 b=1 c=1)")
 		r.put("c", "2")
 		r.pass(time.Minute)
@@ -170,15 +170,4 @@ func TestRequiredKeys(t *testing.T) {
 		r.put("a/up/y", "y")
 		r.wantCalls("reload(a=[y])")
 	})
-}
-
-func TestALongListOfFilesGoesOnStandardInput(t *testing.T) {
-	var files []string
-	for i := range 3000 {
-		files = append(files, fmt.Sprintf("/etc/nginx/conf.d/%d.conf", i))
-	}
-	c := withFiles("reload", 0, files)
-	if c.Env[0] != "CONFD_CHANGED_FILES=-" || c.Stdin != strings.Join(files, "\n")+"\n" {
-		t.Errorf("the variable is %.40q, with %d bytes of input", c.Env[0], len(c.Stdin))
-	}
 }

@@ -2,88 +2,104 @@ package resource
 
 import (
 	"slices"
-	"time"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/internal/status"
+	"github.com/confd/confd/resource/internal/input"
+	"github.com/confd/confd/resource/internal/render"
+	"github.com/confd/confd/resource/internal/schedule"
+	"github.com/confd/confd/resource/internal/spec"
 )
 
-// take brings in the readings that have changed, all of one moment.
-func (g *group) take(paced bool) {
-	for i, reading := range g.sub.Take() {
-		s := g.slots[i]
-		last := *s.reading
-		reading, cached := g.env.cache.standIn(s.spec, reading)
+// intake follows the keys of every resource in one subscription, so that a change in the store is one event.
+type intake struct {
+	subscription *backends.Subscription
+	resources    []*spec.Resource
+	slots        []slot // by scope
+}
+
+// slot is the place of one resource's reading.
+type slot struct {
+	worker *worker
+	index  int
+}
+
+// keys returns the event that gives w its setup and readings.
+func (w *worker) keys() schedule.Keys {
+	keys := schedule.Keys{Renderer: w}
+	for _, r := range w.readings {
+		if !r.Loaded {
+			keys.Err, keys.Denied = r.Err, r.Partial
+			return keys
+		}
+	}
+	keys.Input = render.Input{Setup: w.setup, Readings: slices.Clone(w.readings)}
+	return keys
+}
+
+// receive makes r the reading of the i-th resource of w.
+func (e *engine) receive(w *worker, i int, r backends.Reading) {
+	s := w.step.Resources[i]
+	if w.readings[i] = e.input.Receive(s, r); r.Loaded && input.Held(w.readings[i]) == nil {
+		e.files.Foresee(s, r.Keys)
+	}
+}
+
+// subscribe follows the resources of the last load.
+func (e *engine) subscribe(in *intake) {
+	resources := e.loaded.plan.Resources()
+	in.slots = nil
+	var scopes []backends.Scope
+	for _, w := range e.loaded.workers {
+		for i, s := range w.step.Resources {
+			in.slots, scopes = append(in.slots, slot{w, i}), append(scopes, s.Scope)
+		}
+	}
+	if last := in.subscription; last == nil || !slices.Equal(resources, in.resources) {
+		// In this order, the keys that both need stay loaded.
+		if in.subscription, in.resources = e.feed.Subscribe(scopes), resources; last != nil {
+			last.Close()
+		}
+		e.feed.Prune()
+	}
+}
+
+// take returns events for the readings that have changed, all of one moment. With all, every worker gets one.
+func (e *engine) take(in *intake, all bool) (events []schedule.Event) {
+	news := map[*worker]schedule.Keys{}
+	for n, reading := range in.subscription.Take() {
+		w, i := in.slots[n].worker, in.slots[n].index
+		last := w.readings[i]
+		reading, cached := e.input.Cache.StandIn(w.step.Resources[i], reading)
 		if last.Loaded && (!reading.Loaded || cached && slices.EqualFunc(last.Layers, reading.Layers, sameLayer)) {
 			continue // only another failure of the store that the cache stands in for
 		}
-		if *s.reading = reading; s.unit != nil {
-			*s.reading = g.env.receive(s.spec, reading)
-			g.react(s.unit, last, *s.reading, paced)
+		e.receive(w, i, reading)
+		change := news[w]
+		switch {
+		case last.Version == 0: // its files may have been left as they were, being newer than the cache
+			change.Repair = true
+		case last.Version != reading.Version:
+			change.Changed, change.Since = true, reading.Since
+		case e.input.Cache.On(), (input.Held(last) == nil) != (input.Held(w.readings[i]) == nil):
+			change.Repair = true // only a hidden layer, or the store's history, has changed
 		}
+		news[w] = change
 	}
+	add := func(w *worker) {
+		keys := w.keys()
+		keys.Changed, keys.Repair, keys.Since = news[w].Changed, news[w].Repair, news[w].Since
+		events = append(events, keys)
+	}
+	if all {
+		for _, w := range e.loaded.workers {
+			add(w)
+		}
+		return events
+	}
+	for w := range news {
+		add(w)
+	}
+	return events
 }
 
 func sameLayer(a, b backends.Layer) bool { return a.Keys == b.Keys && a.Loaded == b.Loaded }
-
-// react gives u the work that a new reading calls for.
-func (g *group) react(u *unit, last, next backends.Reading, paced bool) {
-	switch {
-	case next.Partial && !next.Loaded:
-		u.note(during(status.Read, next.Err))
-		// Its dependents' first pass must not wait for a right that may never come.
-		u.err = next.Err
-		g.publish()
-		return
-	case !next.Loaded:
-		u.await(during(status.Read, next.Err), time.Time{})
-		return
-	case last.Version == 0:
-		// It may have rendered these very keys, from the cache or in an earlier group.
-		u.ask(needRepair)
-	case last.Version == next.Version: // only a hidden layer has changed
-		if g.env.cache != nil && u.err == nil || (heldBy(last) == nil) != (heldBy(next) == nil) {
-			u.ask(needRepair)
-		}
-		return
-	default:
-		u.ask(needRender)
-		if u.since.IsZero() {
-			u.since = next.Since
-		}
-		g.debt.remind()
-		if paced {
-			g.pacer.changed(time.Now())
-		}
-	}
-	// What was rolled back beside it must not keep its new keys from being tried.
-	for _, dep := range u.deps {
-		if u.held == heldByReload && dep.held == heldByReload {
-			dep.ask(needRetrial)
-		}
-	}
-	if !u.settled && u.loaded() {
-		u.err = nil // that of the read
-	}
-	// It may go now, or wait for its dependencies anew.
-	u.blocked = false
-}
-
-func (g *group) askAll(r request) {
-	g.sources = r.sources
-	for _, u := range g.units {
-		if u.ask(r.need); u.fan != nil {
-			for _, child := range u.fan.children {
-				child.ask(r.need)
-			}
-		}
-	}
-	for u := range withChildren(g.units...) {
-		if r.retrial && (u.err != nil || u.edit.err != nil) {
-			u.ask(needRetrial)
-		}
-	}
-	if r.retrial {
-		g.debt.remind()
-	}
-}

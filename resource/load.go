@@ -1,154 +1,184 @@
 package resource
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/child"
+	"github.com/confd/confd/resource/internal/apply"
+	"github.com/confd/confd/resource/internal/command"
+	"github.com/confd/confd/resource/internal/foreach"
+	"github.com/confd/confd/resource/internal/input"
+	"github.com/confd/confd/resource/internal/plan"
+	"github.com/confd/confd/resource/internal/render"
+	"github.com/confd/confd/resource/internal/schedule"
+	"github.com/confd/confd/resource/internal/spec"
 )
 
-// problems collects what is wrong with a confdir. An error keeps a resource from running.
-type problems struct {
-	errors   []string
-	warnings []string
-	// clashes are the warnings of resources that are skipped.
-	clashes []string
+// loaded is the confdir as it was last read.
+type loaded struct {
+	// resources has those that are at fault too.
+	resources []*spec.Resource
+	plan      plan.Plan
+	workers   []*worker // by rank
+	templates *spec.Templates
+	warnings  []string
+	errors    int
 }
 
-func (p *problems) errorf(format string, args ...any) {
-	p.errors = append(p.errors, fmt.Sprintf(format, args...))
+// configure takes on the runner's options.
+func (e *engine) configure() {
+	o := e.opts
+	e.input.Cache.Open(input.CacheOptions{Dir: o.CacheDir, ID: o.CacheID, Confdir: o.Confdir, ReadOnly: o.Noop, Log: o.log()})
+	e.config.Store(&config{o, &render.Env{
+		Commands: command.Runner{Log: o.log(), Shell: e.shell, Mask: e.input.Secrets.Mask, Kill: e.kill},
+		Input:    e.input, Files: &e.files, Template: o.Template,
+		Noop: o.Noop, SyncOnly: o.SyncOnly, KeepStageFile: o.KeepStageFile, Preview: o.Preview != nil,
+	}})
 }
 
-func (p *problems) warnf(format string, args ...any) {
-	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
-}
-
-// loader reads the resource files under conf.d.
-type loader struct {
-	*problems
-	root string
-	opts *Options
-	// last has the specs that were good at the last load, by file.
-	last map[string]*spec
-	// seen has the real paths visited, so that links neither loop nor load a file twice.
-	seen map[string]bool
-	// specs has only the file of those that are yet to be read.
-	specs []*spec
-}
-
-// CheckConfdir returns an error if confdir has no folder conf.d. An empty one is fine.
-func CheckConfdir(confdir string) error {
-	root := filepath.Join(confdir, "conf.d")
-	if info, err := os.Stat(root); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
-		return noFolder(root)
-	}
-	return nil
-}
-
-func noFolder(root string) error {
-	return fmt.Errorf("cannot load template resources: the folder %s does not exist; set -confdir to the folder that holds conf.d and templates", root)
-}
-
-// loadSpecs returns the resources in lexical order, broken ones included. A file
-// that was good at the last load and is broken now keeps its last version.
-func loadSpecs(opts *Options, last []*spec, p *problems) []*spec {
-	l := loader{problems: p, opts: opts, root: filepath.Join(opts.Confdir, "conf.d"), last: map[string]*spec{}, seen: map[string]bool{}}
-	for _, s := range last {
-		if s.err == nil {
-			l.last[s.file] = s
-		}
-	}
-	resolved, err := filepath.EvalSymlinks(l.root)
+func (e *engine) mode() schedule.Mode {
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && len(l.last) > 0 && strings.HasPrefix(last[0].file, l.root):
-		p.errorf("Cannot load template resources: %s has gone, so their last good versions keep running", l.root)
-		return last
-	case errors.Is(err, fs.ErrNotExist):
-		p.errorf("%v", noFolder(l.root))
-	case err != nil:
-		p.errorf("Cannot load template resources: %v", err)
-		return last
-	default:
-		l.walk(l.root, resolved)
-		l.readAll()
-		if len(l.specs) == 0 && len(p.errors) == 0 {
-			p.warnf("Found no templates: %s has no file whose name ends in toml", l.root)
-		}
+	case e.once:
+		return schedule.Once
+	case e.opts.Watch:
+		return schedule.Watch
 	}
-	return l.specs
+	return schedule.Poll
 }
 
-func (l *loader) walk(dir, resolvedDir string) {
-	l.seen[resolvedDir] = true
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		l.errorf("Cannot load template resources: %v", err)
-		for _, file := range slices.Sorted(maps.Keys(l.last)) {
-			if strings.HasPrefix(file, dir+string(filepath.Separator)) {
-				l.specs = append(l.specs, l.last[file])
-			}
+func (e *engine) waitUntil() time.Time { return e.began().Add(e.opts.Wait) }
+
+// waiting reports whether Wait has yet to pass.
+func (e *engine) waiting() bool { return time.Now().Before(e.waitUntil()) }
+
+// policy returns what holds of a group's policy in this run.
+func (e *engine) policy(p plan.Policy) plan.Policy {
+	how := p.Reload
+	switch {
+	case e.opts.Noop || e.opts.SyncOnly:
+		p.Reload, p.VerifyCmd = spec.Reload{}, ""
+	case e.unstarted && (how.PIDFile == "" || child.SignalPIDFile(how.PIDFile, syscall.Signal(0)) != nil),
+		e.once && how.Cmd == "" && how.PIDFile == "": // a single run has no program of its own
+		p.Reload = spec.Reload{}
+	}
+	return p
+}
+
+// load reads the confdir, logs what is wrong with it and returns the new plan. Unless
+// forced, it returns nil for what may be half of an edit.
+func (e *engine) load(force bool) *schedule.Planned {
+	last := e.loaded
+	var p spec.Problems
+	found := spec.Load(e.specOpts, last.resources, &p)
+	next := loaded{templates: last.templates.Live(e.opts.Confdir)} // in a single run, one resource may make another's template
+	if !e.once {
+		next.templates = last.templates.Reread(e.opts.Confdir, slices.Concat(found, last.resources))
+	}
+	if !force && e.opts.Settled != nil && !e.opts.Settled() {
+		return nil
+	}
+	next.resources, next.plan = plan.Revise(found, last.plan.Resources(), plan.Pacing(e.opts.Pacing), &p)
+	if e.opts.Strict {
+		p.Errors, p.Warnings = append(p.Errors, p.Warnings...), nil
+	}
+	for _, warning := range p.Warnings {
+		if !slices.Contains(last.warnings, warning) {
+			e.commands().Log.Warn(warning)
 		}
+	}
+	for _, err := range p.Errors {
+		e.commands().Log.Error(err, "step", "load")
+	}
+	next.warnings, next.errors = p.Warnings, len(p.Errors)
+
+	planned := &schedule.Planned{Plan: next.plan, Policy: e.policy, Passive: e.opts.Noop || e.opts.SyncOnly, Mode: e.mode()}
+	if planned.Faults, planned.Problems = attribute(p.Errors, next.plan); len(found) == 0 {
+		planned.Problems = slices.Concat(p.Errors, p.Warnings)
+	}
+	e.files.Plan(next.plan.Resources(), foreach.Options{Identity: e.identity(), ReadOnly: e.opts.Noop})
+	e.input.Cache.Keep(next.resources)
+	e.recover(next.resources, last.resources)
+	e.assign(&next, last.workers, planned)
+	e.loaded = next
+	return planned
+}
+
+// identity tells this confd from others that may write to the same folders.
+func (e *engine) identity() string {
+	host, _ := os.Hostname()
+	confdir, _ := filepath.Abs(e.opts.Confdir)
+	return strings.Join([]string{host, confdir, e.opts.Prefix, e.opts.CacheID}, "\x00")
+}
+
+// assign gives each step the worker that its files have had, or a new one.
+func (e *engine) assign(next *loaded, last []*worker, planned *schedule.Planned) {
+	known := map[string]*worker{}
+	for _, w := range last {
+		known[w.step.Files()] = w
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.groups = map[string]*plan.Group{}
+	for _, st := range next.plan.Steps {
+		w := known[st.Files()]
+		if w == nil {
+			w = &worker{Renderer: render.New()}
+		}
+		setup := render.Setup{Env: e.config.Load().env, Resources: st.Resources, Templates: next.templates}
+		same := slices.Equal(st.Resources, w.setup.Resources)
+		if !same {
+			w.readings = make([]backends.Reading, len(st.Resources))
+		}
+		planned.Renderers, planned.Edited = append(planned.Renderers, w), append(planned.Edited, !same || w.Edited(setup))
+		w.step, w.setup, w.group, w.rank, e.groups[st.Group.Key] = st, setup, st.Group.Key, st.Rank, st.Group
+		next.workers = append(next.workers, w)
+	}
+}
+
+// attribute gives each resource the first error that names it, and returns the others apart.
+func attribute(errs []string, p plan.Plan) (faults map[string]string, problems []string) {
+	faults = map[string]string{}
+	claimed := map[string]bool{}
+	for _, s := range p.Refused {
+		faults[s.Name] = "another resource of its reload group cannot be loaded"
+	}
+	for _, s := range p.Resources() {
+		delete(faults, s.Name) // its last good version runs
+	}
+	for _, s := range slices.Concat(p.Refused, p.Resources()) {
+		if i := slices.IndexFunc(errs, func(err string) bool { return concerns(err, s) }); i >= 0 {
+			faults[s.Name], claimed[errs[i]] = errs[i], true
+		}
+	}
+	return faults, slices.DeleteFunc(slices.Clone(errs), func(err string) bool { return claimed[err] })
+}
+
+// concerns reports whether a load error names s among the files at its start.
+func concerns(err string, s *spec.Resource) bool {
+	files, _, _ := strings.Cut(err, ": ")
+	return strings.Contains(files+":", s.File+":") || strings.Contains(files, s.File+",")
+}
+
+// recover settles what a killed run left beside the dests that are new since the last load.
+func (e *engine) recover(resources, last []*spec.Resource) {
+	if e.opts.Noop {
 		return
 	}
-	for _, entry := range entries {
-		file, resolved, isDir := filepath.Join(dir, entry.Name()), filepath.Join(resolvedDir, entry.Name()), entry.IsDir()
-		if entry.Type()&fs.ModeSymlink != 0 {
-			if info, err := os.Stat(file); err == nil {
-				isDir = info.IsDir()
-				resolved, _ = filepath.EvalSymlinks(file)
-			}
-		}
-		switch {
-		case l.seen[resolved]:
-		case strings.HasPrefix(entry.Name(), ".#") && entry.Type()&fs.ModeSymlink != 0: // Emacs's lock
-		case isDir && strings.HasPrefix(entry.Name(), ".."): // a ConfigMap's own folders
-		case isDir:
-			l.walk(file, resolved)
-		case strings.HasSuffix(entry.Name(), "toml"):
-			l.seen[resolved] = true
-			l.specs = append(l.specs, &spec{file: file})
+	known := map[string]bool{"": true}
+	for _, s := range last {
+		known[s.Path] = true
+	}
+	var dests []string
+	for _, s := range resources {
+		if !known[s.Path] {
+			dests = append(dests, foreach.Recorded(s)...)
 		}
 	}
-}
-
-func (l *loader) readAll() {
-	inParallel(len(l.specs), func(i int) {
-		if l.specs[i].name == "" {
-			l.specs[i] = l.read(l.specs[i].file)
-		}
-	})
-	for i, s := range l.specs {
-		switch last := l.last[s.file]; {
-		case s.err == nil:
-			l.warnings = append(l.warnings, s.warnings...)
-		case last != nil:
-			l.errorf("%v (its last good version keeps running)", s.err)
-			l.specs[i] = last
-		default:
-			l.errorf("%v", s.err)
-		}
-	}
-}
-
-func (l *loader) read(file string) *spec {
-	relative, _ := filepath.Rel(l.root, file)
-	name := strings.TrimSuffix(filepath.ToSlash(relative), ".toml")
-	last := l.last[file]
-	data, err := readInput(file)
-	s := last
-	if err != nil {
-		s = &spec{file: file, name: name}
-		s.fault(fmt.Errorf("%s: cannot read the resource: %w; mend or remove it", file, cmp.Or(errors.Unwrap(err), err)))
-	} else if last == nil || last.source != string(data) {
-		s = parseSpec(file, name, data)
-		if s.fault(l.opts.checkStores(s)); l.opts.Strict && s.err == nil && len(s.warnings) > 0 {
-			s.fault(fmt.Errorf("%s (an error with -strict)", s.warnings[0]))
-		}
-	}
-	return s
+	apply.Recover(dests, e.commands())
 }

@@ -4,234 +4,197 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
-	"sync"
-	"time"
 
-	"github.com/confd/confd/internal/status"
+	"github.com/confd/confd/memkv"
+	"github.com/confd/confd/resource/internal/plan"
+	"github.com/confd/confd/resource/internal/schedule"
+	"github.com/confd/confd/resource/status"
 )
 
 var errStopped = errors.New("stopped before every resource was applied")
 
-// pass is the state of Once. It takes the units in order, so that each finds what the
-// earlier ones made. Swaps that nothing could notice yet wait in a queue, and are
-// synced to disk together.
+// pass is the state of Once. It lets the steps go in order, so that each finds what the earlier ones made.
 type pass struct {
-	*Runner
-	env    *env
-	groups map[*groupPlan]*group
-	open   map[*group]*rollout
-	queue  []*change
-	units  []*unit // in order
-	// fresh is how many of the units have keys that this run cannot have changed since.
+	*engine
+	workers []*worker
+	// policies has those of this run, and open the groups that have begun and not finished.
+	policies map[*plan.Group]plan.Policy
+	open     []*plan.Group
+	// fresh is how many of the steps have keys that this run cannot have changed since.
 	fresh int
-	// cached says that the store is down and the cache stands in, so that nothing is read again.
-	cached bool
-	ahead  lookahead
+	// begun says that the first read is over. Cached says that the cache stands in for a store, so that nothing is read again.
+	begun, cached bool
 }
 
 // Once applies every resource once, in file-name order, with a shared reload after its
 // last member. It goes on after a failure, logs each, and returns an error if any occurred.
-func (r *Runner) Once(ctx context.Context) error { return r.once(ctx, false) }
+func (r *Runner) Once(ctx context.Context) error { return r.pass(ctx, false) }
 
-// Prepare is Once for a service that has yet to start: it reloads nothing, and drops
-// the reloads that are owed, unless a pid_file names a process that does run.
-func (r *Runner) Prepare(ctx context.Context) error { return r.once(ctx, true) }
+// Prepare is Once for a service that has yet to start: it reloads nothing, and drops the reloads that are
+// owed, unless a pid_file names a process that does run. A for_each fails only if all of its children do.
+func (r *Runner) Prepare(ctx context.Context) error { return r.pass(ctx, true) }
 
-func (r *Runner) once(ctx context.Context, unstarted bool) error {
-	r.obeyWaiting()
-	e, end := r.newEnv(ctx, true)
-	defer end()
-	defer e.cache.close()
-	e.unstarted = unstarted
-	var faults problems
-	found := loadSpecs(&e.Options, r.specs, &faults)
-	plan, failures := r.load(e, found, faults)
-	p := &pass{Runner: r, env: e, groups: map[*groupPlan]*group{}, open: map[*group]*rollout{}}
-	units := make([]*unit, len(plan.steps))
-	for _, gp := range plan.groups {
-		g := newGroup(gp, e)
-		g.debt.inherit(g.units...)
-		p.groups[gp] = g
-		for _, u := range g.units {
-			units[u.rank] = u
-		}
-	}
-	defer r.heirs.leave(units)
-	p.ahead.running.Go(func() { p.ahead.compile(p, units) })
-	err := p.firstRead(ctx, units)
-	if p.ahead.running.Wait(); ctx.Err() != nil {
-		return errStopped
-	} else if err != nil {
+func (r *Runner) pass(ctx context.Context, unstarted bool) error {
+	e, end := r.start(ctx, true, unstarted)
+	err := e.applyAll(ctx)
+	if end(); err != nil {
 		return err
 	}
-	p.units, p.fresh = units, len(units)
-	p.ahead.prepare(ctx, p.feed)
-	for _, u := range units {
-		if ctx.Err() == nil {
-			p.apply(ctx, u)
-		}
-		p.ahead.pass(u)
-	}
-	p.ahead.running.Wait()
-	p.end(ctx)
-
-	for u := range withChildren(units...) {
-		if !u.settled && u.err == nil {
-			return errStopped
-		}
-	}
-	for _, u := range units {
-		if n := u.failures(); n > 0 || p.groups[u.group].debt.blocks(u) {
-			failures += max(n, 1)
-		}
-	}
-	if failures > 0 {
-		return fmt.Errorf("not every resource was %s (failures above: %d)", map[bool]string{false: "applied", true: "compared"}[e.Preview != nil], failures)
+	r.stateMu.Lock()
+	failures, unfinished := r.state.Tally()
+	r.stateMu.Unlock()
+	switch failures += r.loaded.errors; {
+	case unfinished:
+		return errStopped
+	case failures > 0 && r.opts.Preview != nil:
+		return fmt.Errorf("not every resource was compared (failures above: %d)", failures)
+	case failures > 0:
+		return fmt.Errorf("not every resource was applied (failures above: %d)", failures)
 	}
 	return nil
 }
 
-func (p *pass) apply(ctx context.Context, u *unit) {
-	g := p.groups[u.group]
-	if p.notices(u) {
-		p.flush(ctx)
+func (e *engine) applyAll(ctx context.Context) error {
+	planned := e.load(true)
+	p := &pass{engine: e, workers: e.loaded.workers, policies: map[*plan.Group]plan.Policy{}, fresh: len(e.loaded.workers)}
+	for _, g := range planned.Plan.Groups {
+		p.policies[g] = e.policy(g.Policy)
 	}
-	for _, dep := range u.after {
-		if other := p.groups[dep.group]; other != g {
-			p.finish(ctx, other)
-			other.payInFull(ctx)
-		}
+	e.dispatch(*planned)
+	if err := p.firstRead(ctx); ctx.Err() != nil {
+		return errStopped
+	} else if err != nil {
+		return err
 	}
-	r := p.open[g]
-	if r == nil {
-		r = newRollout(g)
-		p.open[g] = r
+	p.begun = true
+	p.give(p.workers, nil)
+	for rest := p.workers; len(rest) > 0 && ctx.Err() == nil; {
+		p.prepareFor(ctx, rest[0].step)
+		n := p.segment(rest)
+		p.apply(rest[:n])
+		rest = rest[n:]
 	}
-	if u.cleared(r) {
-		p.queue = append(p.queue, r.admit(p.prepare(ctx, u, r))...)
+	// Failed reloads are retried last and side by side, so that they hold up no other resource.
+	var retries []schedule.Event
+	for _, g := range planned.Plan.Groups {
+		retries = append(retries, schedule.Close{Group: g.Key, Retry: true})
 	}
-	if u.fan != nil && slices.ContainsFunc(u.fan.children, func(c *unit) bool { return c.wave > u.wave }) {
-		p.flush(ctx)
-		p.queue = r.admit(prepareChildren(ctx, u, u.wave+1, r))
-	}
-	if p.reloadsAfter(u) {
-		p.finish(ctx, g)
-	}
+	p.await(retries...)
+	return nil
 }
 
-// reloadsAfter reports whether u is the last of a group that has a command to run.
-func (p *pass) reloadsAfter(u *unit) bool {
-	g := p.groups[u.group]
-	return u == g.units[len(g.units)-1] && (g.reloads() || g.verifies())
-}
-
-func (p *pass) prepare(ctx context.Context, u *unit, r *rollout) []*change {
-	var err error
-	if u.rank >= p.fresh && !p.cached {
-		// What comes after the next reload will have to be read again anyway.
-		end := u.rank + 1
-		for end < len(p.units) && !p.reloadsAfter(p.units[end-1]) {
-			end++
-		}
-		err, p.fresh = p.read(ctx, p.units[u.rank:end]), end
-	}
-	j := u.begin(time.Now())
-	for _, reading := range j.readings {
-		if err == nil && !reading.Loaded {
-			err = reading.Err
-		}
-	}
-	if err != nil {
-		return []*change{{job: j, err: during(status.Read, fmt.Errorf("%s: %w", u.files(), err))}}
-	}
-	if p.ahead.has(u) {
-		j.need = needRepair
-		return []*change{j.prepareWith(ctx, r.checks, func(*member) error { return nil })}
-	}
-	if u.fan == nil {
-		return []*change{j.prepare(ctx, r.checks)}
-	}
-	r.expand(j)
-	return prepareChildren(ctx, u, u.wave, r)
-}
-
-func prepareChildren(ctx context.Context, u *unit, wave int, r *rollout) []*change {
-	var jobs []job
-	for _, child := range u.fan.children {
-		if child.wave == wave && (wave == u.wave || child.cleared(r)) {
-			jobs = append(jobs, child.begin(time.Now()))
-		}
-	}
-	changes := make([]*change, len(jobs))
-	prepareAll(ctx, jobs, r.checks, func(i int, c *change) { changes[i] = c })
-	return changes
-}
-
-// siftBeside verifies what other groups with g's verify_cmd have installed so far, so
-// that g is neither blamed for their files nor reloaded with them.
-func (p *pass) siftBeside(ctx context.Context, g *group) {
-	if !g.verifies() {
-		return
-	}
-	for other, r := range p.open {
-		if other != g && other.policy.verifyCmd == g.policy.verifyCmd {
-			r.sift(ctx)
-		}
-	}
-}
-
-// finish verifies and reloads what g has installed so far.
-func (p *pass) finish(ctx context.Context, g *group) {
-	r := p.open[g]
-	if r == nil || ctx.Err() != nil {
-		return
-	}
-	p.flush(ctx)
-	p.siftBeside(ctx, g)
-	delete(p.open, g)
-	before := g.pacer.lastReload
-	r.finish(ctx)
-	g.publish()
-	if !g.pacer.lastReload.Equal(before) {
+func (p *pass) await(events ...schedule.Event) {
+	reloads := p.reloads.Load()
+	p.dispatch(events...)
+	if p.awaitIdle(); p.reloads.Load() != reloads {
 		p.fresh = 0 // the command may have written to the store
 	}
 }
 
-// end finishes the groups that have no commands, and retries the reloads that failed.
-// The retries come last and run side by side, so that they hold up no other resource.
-func (p *pass) end(ctx context.Context) {
-	groups := make([]*group, 0, len(p.groups))
-	for _, g := range p.groups {
-		groups = append(groups, g)
-	}
-	slices.SortFunc(groups, func(a, b *group) int { return a.units[0].rank - b.units[0].rank })
-	for _, g := range groups {
-		p.finish(ctx, g)
-	}
-	for _, c := range p.queue {
-		c.discard()
-	}
-	for _, r := range p.open {
-		r.abandon()
-	}
-	var paying sync.WaitGroup
-	for _, g := range groups {
-		if g.debt.due() {
-			paying.Go(func() { g.payInFull(ctx) })
-		}
-	}
-	paying.Wait()
+func (p *pass) hasCommands(g *plan.Group) bool {
+	return p.policies[g].Reloads() || p.policies[g].VerifyCmd != ""
 }
 
-// payInFull retries the reload until it works or its retries are spent.
-func (g *group) payInFull(ctx context.Context) {
-	for g.debt.due() && ctx.Err() == nil {
-		select {
-		case <-time.After(time.Until(g.pacer.allowed(g.debt.dueAt))):
-			g.debt.pay(false)
-			g.publish()
-		case <-ctx.Done():
+func isLast(st *plan.Step) bool { return st == st.Group.Steps[len(st.Group.Steps)-1] }
+
+// prepareFor finishes the groups that st depends on, and reads the keys again if this run may have changed them.
+func (p *pass) prepareFor(ctx context.Context, st *plan.Step) {
+	for _, dep := range st.After {
+		if dep.Group != st.Group {
+			p.finish(dep.Group, true)
 		}
 	}
+	if st.Rank < p.fresh || p.cached {
+		return
+	}
+	// What comes after the next reload will have to be read again anyway.
+	end := st.Rank + 1
+	for end < len(p.workers) && (!isLast(p.workers[end-1].step) || !p.hasCommands(p.workers[end-1].step.Group)) {
+		end++
+	}
+	// The earlier members of open groups are read too, so that a reload sees one state of the store.
+	earlier := slices.DeleteFunc(slices.Clone(p.workers[:st.Rank]), func(w *worker) bool {
+		return !p.hasCommands(w.step.Group) || !slices.Contains(p.open, w.step.Group)
+	})
+	workers := slices.Concat(earlier, p.workers[st.Rank:end])
+	last := map[*worker][]memkv.Snapshot{}
+	for _, w := range earlier {
+		last[w] = w.snapshots()
+	}
+	_ = p.read(ctx, workers) // each reading has its own error
+	p.give(workers, last)
+	p.fresh = end
+}
+
+// give sends the workers their readings. Those in last have been applied with these keys before.
+func (p *pass) give(workers []*worker, last map[*worker][]memkv.Snapshot) {
+	var events []schedule.Event
+	for _, w := range workers {
+		keys := w.keys()
+		if old, applied := last[w]; applied {
+			if keys.Changed = !slices.EqualFunc(old, w.snapshots(), func(a, b memkv.Snapshot) bool { return len(a.Diff(b)) == 0 }); keys.Input == nil || !keys.Changed {
+				continue
+			}
+		}
+		keys.Denied = true // nothing more will come
+		events = append(events, keys)
+	}
+	p.await(events...)
+}
+
+func (w *worker) snapshots() (keys []memkv.Snapshot) {
+	for _, r := range w.readings {
+		keys = append(keys, r.Keys)
+	}
+	return keys
+}
+
+// apply lets a segment go, and finishes the groups that end with it.
+func (p *pass) apply(workers []*worker) {
+	var segment schedule.Segment
+	var closes []schedule.Event
+	for _, w := range workers {
+		g := w.step.Group
+		p.verifyBeside(g)
+		if segment.Renderers = append(segment.Renderers, w); isLast(w.step) && !p.hasCommands(g) {
+			closes = append(closes, schedule.Close{Group: g.Key})
+		} else if p.hasCommands(g) && !slices.Contains(p.open, g) {
+			p.open = append(p.open, g)
+		}
+		if err := w.keys().Err; err != nil {
+			p.log(schedule.Note{Level: slog.LevelError, Err: status.During(status.Read, err), Resource: w.step.Resources[0].Name, Group: g.Name,
+				Text: fmt.Sprintf("Cannot update %s: %s: %v", w.step.Dests(), w.step.Files(), err)})
+		}
+	}
+	if events := append([]schedule.Event{segment}, closes...); len(workers) > 1 {
+		p.inOrder(func() { p.await(events...) })
+	} else {
+		p.await(events...)
+	}
+	last := workers[len(workers)-1].step
+	if p.feeds(last) {
+		p.fresh = 0
+	}
+	if isLast(last) && p.hasCommands(last.Group) {
+		p.finish(last.Group, false)
+	}
+}
+
+// verifyBeside verifies what other groups with g's verify_cmd have swapped in so far, so
+// that g is neither blamed for their files nor reloaded with them.
+func (p *pass) verifyBeside(g *plan.Group) {
+	for _, other := range p.open {
+		if line := p.policies[g].VerifyCmd; line != "" && other != g && p.policies[other].VerifyCmd == line {
+			p.await(schedule.Close{Group: other.Key, Verify: true})
+		}
+	}
+}
+
+// finish verifies and reloads what g has swapped in so far.
+func (p *pass) finish(g *plan.Group, retry bool) {
+	p.verifyBeside(g)
+	p.open = slices.DeleteFunc(p.open, func(other *plan.Group) bool { return other == g })
+	p.await(schedule.Close{Group: g.Key, Retry: retry})
 }

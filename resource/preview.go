@@ -1,68 +1,97 @@
 package resource
 
 import (
+	"cmp"
 	"fmt"
-	"os"
+	"io/fs"
 	"slices"
 
 	"github.com/confd/confd/internal/child"
-	"github.com/confd/confd/internal/preview"
 	"github.com/confd/confd/internal/stage"
+	"github.com/confd/confd/resource/internal/foreach"
+	"github.com/confd/confd/resource/internal/plan"
+	"github.com/confd/confd/resource/internal/render"
+	"github.com/confd/confd/resource/internal/schedule"
+	"github.com/confd/confd/resource/internal/spec"
 )
 
-// takePreviews collects what Noop has left undone of c. A dest that cannot be read fails c.
-func (r *rollout) takePreviews(c *change) {
-	for _, m := range c.unit.members {
-		f := m.preview
-		if m.preview = nil; f == nil || c.err != nil {
-			continue
-		}
-		if !f.Created {
-			if f.Old, c.err = os.ReadFile(m.destPath); c.err != nil {
-				continue
-			}
-		}
-		r.previews = append(r.previews, *f)
+// Preview is the files of one group that would change together, if any, and the commands that would follow.
+type Preview struct {
+	Files    []PreviewFile
+	Commands []PreviewCommand
+}
+
+// PreviewFile is the change to one dest.
+type PreviewFile struct {
+	Dest               string
+	Old, New           []byte
+	OldAttrs, NewAttrs Attrs
+	Created, Removed   bool
+	// Check is the check_cmd that would run, or "".
+	Check string
+}
+
+// Attrs are the mode and the ownership of a file.
+type Attrs struct {
+	Mode     fs.FileMode
+	UID, GID int
+}
+
+// PreviewCommand is a verify_cmd, reload_cmd or reload_signal, as Key says.
+type PreviewCommand struct{ Key, Line string }
+
+// undone is what Noop has left of one change.
+type undone struct {
+	rank  int
+	files []render.Undone
+}
+
+func (e *engine) keepUndone(w *worker, c *render.Change, outcome schedule.Outcome) {
+	if outcome == schedule.Applied && len(c.Undone) > 0 {
+		e.undone[w.group] = append(e.undone[w.group], undone{w.rank, c.Undone})
 	}
 }
 
-// showPreviews reports the files, with the commands that would follow them.
-func (r *rollout) showPreviews() {
-	if r.env.Preview == nil {
+// preview reports what a group's round has left undone, with the commands that would follow.
+func (e *engine) preview(key string) {
+	changes, g, o := e.undone[key], e.groups[key], e.config.Load()
+	if delete(e.undone, key); g == nil || o.Preview == nil || !o.Noop {
 		return
 	}
-	batch, how := preview.Batch{Files: r.previews}, r.policy.reload
-	r.previews = nil
-	reloads := !r.env.SyncOnly && how != reloader{}
-	if len(batch.Files) == 0 && (!reloads || !r.env.once || !r.owesOnDisk()) {
+	slices.SortFunc(changes, func(a, b undone) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.files[0].Dest, b.files[0].Dest)) })
+	var p Preview
+	for _, c := range changes {
+		for _, f := range c.files {
+			p.Files = append(p.Files, PreviewFile{f.Dest, f.Old, f.New, Attrs(f.OldAttrs), Attrs(f.NewAttrs), f.Created, f.Removed, f.Check})
+		}
+	}
+	reloads := !o.SyncOnly && g.Policy.Reloads()
+	if len(p.Files) == 0 && (!reloads || !e.once || !owesOnDisk(g)) {
 		return
 	}
-	if line := r.policy.verifyCmd; line != "" && !r.env.SyncOnly {
-		batch.Commands = append(batch.Commands, preview.Command{Key: "verify_cmd", Line: line})
+	if line := g.Policy.VerifyCmd; line != "" && !o.SyncOnly {
+		p.Commands = append(p.Commands, PreviewCommand{"verify_cmd", line})
 	}
 	if reloads {
-		batch.Commands = append(batch.Commands, how.describe())
+		p.Commands = append(p.Commands, describe(g.Policy.Reload))
 	}
-	r.env.Preview(batch)
+	e.show(g.Steps[len(g.Steps)-1].Rank, func() { o.Preview(p) })
 }
 
-func (g *group) owesOnDisk() bool {
-	for u := range withChildren(g.units...) {
-		if slices.ContainsFunc(u.specs, func(s *spec) bool { return stage.Owed(s.destPath) }) {
-			return true
-		}
-	}
-	return false
+func owesOnDisk(g *plan.Group) bool {
+	return slices.ContainsFunc(g.Steps, func(st *plan.Step) bool {
+		return slices.ContainsFunc(st.Resources, func(s *spec.Resource) bool { return slices.ContainsFunc(foreach.Recorded(s), stage.Owed) })
+	})
 }
 
-func (r reloader) describe() preview.Command {
+func describe(r spec.Reload) PreviewCommand {
 	switch {
-	case r.cmd != "":
-		return preview.Command{Key: "reload_cmd", Line: r.cmd}
-	case r.restart:
-		return preview.Command{Key: "reload_signal", Line: "restart the program"}
-	case r.pidFile != "":
-		return preview.Command{Key: "reload_signal", Line: fmt.Sprintf("%s to the process in %s", child.SignalName(r.signal), r.pidFile)}
+	case r.Cmd != "":
+		return PreviewCommand{"reload_cmd", r.Cmd}
+	case r.Restart:
+		return PreviewCommand{"reload_signal", "restart the program"}
+	case r.PIDFile != "":
+		return PreviewCommand{"reload_signal", fmt.Sprintf("%s to the process in %s", child.SignalName(r.Signal), r.PIDFile)}
 	}
-	return preview.Command{Key: "reload_signal", Line: child.SignalName(r.signal) + " to the program"}
+	return PreviewCommand{"reload_signal", child.SignalName(r.Signal) + " to the program"}
 }

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/confd/confd/resource/internal/schedule"
 )
 
 // scenario is five resources in two groups, with settings drawn at random. The value
@@ -55,7 +57,7 @@ func (s *scenario) setUp() {
 			return nil
 		})
 	}
-	s.on("slow", takes(patience+time.Second))
+	s.on("slow", takes(schedule.Patience+time.Second))
 	s.on("moody", func(call) error {
 		if s.checksFail.Load() {
 			return errRefused
@@ -72,7 +74,7 @@ func (s *scenario) setUp() {
 	}
 }
 
-// Whatever has gone wrong, the commands come to rest, and good data then reaches the services.
+// Whatever has gone wrong, good data reaches the services, and the commands then come to rest.
 func TestRandomScenariosConverge(t *testing.T) {
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -97,10 +99,6 @@ func TestRandomScenariosConverge(t *testing.T) {
 				}
 				s.checksFail.Store(false)
 				r.pass(3 * time.Minute)
-				r.take()
-				r.pass(time.Minute)
-				r.wantCalls("")
-
 				var want []string
 				for _, name := range scenarioNames {
 					value, _ := r.store.Get("/" + name)
@@ -112,6 +110,9 @@ func TestRandomScenariosConverge(t *testing.T) {
 				}
 				r.pass(3 * time.Minute)
 				r.wantFiles(strings.Join(want, " "))
+				r.take()
+				r.pass(time.Minute)
+				r.wantCalls("")
 				for i := range s.loaded {
 					if got := s.loaded[i].Load(); got != s.of(i, r.files()) {
 						r.t.Errorf("service %d has %q", i, got)

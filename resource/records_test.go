@@ -3,14 +3,13 @@ package resource
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 )
 
 func TestOnlyConfdsOwnFilesAreTouched(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.addSites()
+		r.addSites(allowEmpty)
 		r.add("plain")
 		r.write("out/mine", "own")
 		r.put("s/mine", "1", "s/plain", "2", "s/edited", "1")
@@ -59,7 +58,7 @@ func TestARenamedResourceTakesItsFilesAlong(t *testing.T) {
 func TestFoldersAreMadeAndRemoved(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.write("templates/site", "x")
-		r.write("conf.d/sites.toml", "[template]\nsrc = 'site'\nfor_each = '/s'\ndest = '"+r.dir+"/out/{{.Name}}/etc/conf'")
+		r.write("conf.d/sites.toml", "[template]\nsrc = 'site'\nallow_empty = true\nfor_each = '/s'\ndest = '"+r.dir+"/out/{{.Name}}/etc/conf'")
 		_ = os.MkdirAll(filepath.Join(r.dir, "out/old"), 0o755)
 		r.put("s/a", "1", "s/old", "1", "s/$(x)", "1")
 		r.once(false)
@@ -70,24 +69,6 @@ func TestFoldersAreMadeAndRemoved(t *testing.T) {
 	})
 }
 
-func FuzzAChildStaysInItsFolder(f *testing.F) {
-	for _, name := range []string{"a b;$(x)", "..", ".", "a_.._.._b", "_", "é", "\xff", "x.confd-owed"} {
-		f.Add(name)
-	}
-	var specs []*spec
-	for _, dest := range []string{`{{.Name}}`, `x-{{.Name}}.conf`, `{{.Name}}/conf`, `{{replace .Name "_" "/" -1}}`} {
-		specs = append(specs, parseSpec("f", "f", []byte("[template]\nsrc='t'\nfor_each='/s'\ndest='/out/"+dest+"'")))
-	}
-	f.Fuzz(func(t *testing.T, name string) {
-		for _, s := range specs {
-			_, dest, err := s.each.destOf(name)
-			if rest, inside := strings.CutPrefix(dest, "/out/"); err == nil && (!inside || strings.Contains("/"+rest, "/.") || strings.Contains(rest, "\n")) {
-				t.Errorf("%s gives %q for %q", s.dest, dest, name)
-			}
-		}
-	})
-}
-
 func TestAnOldFileGoesOnlyWithTheComingOfTheNew(t *testing.T) {
 	for _, watch := range []bool{false, true} {
 		withRig(t, func(r *rig) {
@@ -95,7 +76,7 @@ func TestAnOldFileGoesOnlyWithTheComingOfTheNew(t *testing.T) {
 			r.put("s/a", "1", "s/bb", "1", "s/cc", "1")
 			r.once(true)
 			r.put("s/cc", "bad")
-			r.write("conf.d/sites.toml", strings.Replace(r.runner.specs[0].source, "{{.Name}}", "new-{{slice .Name 0 2}}", 1))
+			r.change("conf.d/sites.toml", "{{.Name}}", "new-{{slice .Name 0 2}}")
 			r.take()
 			if watch {
 				r.run(true, time.Hour)
@@ -115,7 +96,7 @@ func TestAnOldFileGoesOnlyWithTheComingOfTheNew(t *testing.T) {
 
 func TestTheRecordKnowsWhatIsOnDiskAfterACrash(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.addSites(reload, verify)
+		r.addSites(reload, verify, allowEmpty)
 		r.put("s/a", "1")
 		r.once(true)
 		record := filepath.Join(r.dir, "out", r.names(true)[0])

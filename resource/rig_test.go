@@ -20,6 +20,7 @@ import (
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/shell"
 	"github.com/confd/confd/memkv"
+	"github.com/confd/confd/resource/internal/command"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -184,7 +185,7 @@ func (r *rig) shell(ctx context.Context, cmd shell.Command) (shell.Output, error
 	c := call{at: time.Now(), saw: r.files(), ctx: ctx}
 	c.name, c.arg, _ = strings.Cut(cmd.Line, " ")
 	for _, variable := range cmd.Env {
-		if list, ok := strings.CutPrefix(variable, changedVariable+"="); ok {
+		if list, ok := strings.CutPrefix(variable, command.ChangedVariable+"="); ok {
 			c.changed = strings.NewReplacer(r.dir+"/out/", "", "\n", " ").Replace(list)
 		}
 	}
@@ -296,6 +297,31 @@ func (r *rig) wantLog(times int, text string) {
 }
 
 const (
-	reload = "reload_cmd = 'reload'"
-	verify = "verify_cmd = 'verify'"
+	reload     = "reload_cmd = 'reload'"
+	verify     = "verify_cmd = 'verify'"
+	allowEmpty = "allow_empty = true"
 )
+
+// wantState checks how a resource stands, as "ok" or "failing at check".
+func (r *rig) wantState(name, want string) {
+	r.t.Helper()
+	for _, res := range r.runner.Status().Resources {
+		if res.Name == name {
+			if got := strings.TrimSuffix(fmt.Sprintf("%s at %s", res.State, res.Step), " at "); got != want {
+				r.t.Fatalf("%s is %s (%s), want %s", name, got, res.Error, want)
+			}
+			return
+		}
+	}
+	r.t.Fatalf("there is no resource %s", name)
+}
+
+// change replaces text in a file of the confdir.
+func (r *rig) change(name, old, next string) {
+	r.t.Helper()
+	text, err := os.ReadFile(filepath.Join(r.dir, name))
+	if err != nil || !strings.Contains(string(text), old) {
+		r.t.Fatalf("%s has no %q: %v", name, old, err)
+	}
+	r.write(name, strings.Replace(string(text), old, next, 1))
+}

@@ -4,16 +4,20 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
-	"slices"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/internal/preview"
-	"github.com/confd/confd/internal/settings"
 	"github.com/confd/confd/internal/shell"
+	"github.com/confd/confd/resource/internal/foreach"
+	"github.com/confd/confd/resource/internal/input"
+	"github.com/confd/confd/resource/internal/schedule"
+	"github.com/confd/confd/resource/internal/spec"
+	"github.com/confd/confd/resource/status"
 	"github.com/confd/confd/template"
 )
 
@@ -31,15 +35,15 @@ type Options struct {
 	Settled func() bool
 	// Sources are the layers that resources read. Without any they read the feed's own backend.
 	Sources []backends.Source
-	// OwnSource, if set, gives the source for a resource's [backend] table. Like Preview,
-	// it takes a type that only the confd command can name.
-	OwnSource func(settings.Source) (backends.Source, error)
+	// OwnSource, if set, gives the source for the [backend] table of the resource
+	// file with that path and content, and any warnings about the table.
+	OwnSource func(file string, content []byte) (src backends.Source, warnings []string, err error)
 	// Prefix, if set, replaces the prefix of every resource.
 	Prefix string
 	// Noop changes nothing, and SyncOnly runs no command.
 	Noop, SyncOnly bool
 	// Preview, if set, is told what Noop leaves undone, for one group at a time.
-	Preview func(preview.Batch)
+	Preview func(Preview)
 	// Strict makes errors of the warnings about resource files.
 	Strict bool
 	// KeepStageFile keeps a copy of each staged file.
@@ -56,66 +60,68 @@ type Options struct {
 	// Program, if set, takes the reload_signal of resources that have no pid_file.
 	Program  Program
 	Template template.Options
-	// Log must not be nil.
+	// Log gets records with the attributes resource, dest, group and step, where they apply. Nil discards them.
 	Log *slog.Logger
+}
+
+// Pacing says how a group spaces its reloads. The zero value folds storms by itself.
+type Pacing struct {
+	// Debounce waits for this much quiet after a change, in place of the automatic pacing.
+	Debounce time.Duration
+	// MaxWait is the longest that a change waits for quiet. Zero means four times Debounce.
+	MaxWait time.Duration
+	// MinReloadInterval postpones a reload until this long after the last.
+	MinReloadInterval time.Duration
+}
+
+// Program is the service that confd supervises. Several groups may call it at once.
+type Program interface {
+	Signal(ctx context.Context, sig os.Signal) error
+	Restart(ctx context.Context) error
+}
+
+func (o Options) log() *slog.Logger { return cmp.Or(o.Log, slog.New(slog.DiscardHandler)) }
+
+func (o Options) spec() *spec.Options {
+	return &spec.Options{Confdir: o.Confdir, Prefix: o.Prefix, Strict: o.Strict, Sources: o.Sources, OwnSource: o.OwnSource}
 }
 
 // Runner applies the resources of one confdir. Call Once, Prepare and Run one
 // at a time. Each run goes on from the state in which the last left the resources.
 type Runner struct {
-	feed    *backends.Feed
-	opts    Options
-	shell   func(context.Context, shell.Command) (shell.Output, error)
-	began   func() time.Time // of the first run
-	ledger  *ledger
-	orders  orders
-	pulse   pulse
-	heirs   heirs
-	claims  claims
-	wipes   wipes
-	secrets *secrets
-	// partials has the name of every partial that has been asked for, and whether it was ever found.
-	partials sync.Map
+	feed   *backends.Feed
+	shell  func(context.Context, shell.Command) (shell.Output, error)
+	began  func() time.Time // of the first run
+	input  *input.Input
+	files  foreach.Registry
+	orders orders
+	pulse  pulse
 
-	// These are of the last load.
-	specs   []*spec
-	running []*spec
-	warned  []string
+	stateMu sync.Mutex
+	state   schedule.State
+
+	// The rest belongs to the goroutine of a run.
+	opts     Options
+	specOpts *spec.Options
+	loaded   loaded
 }
 
 // NewRunner returns a runner that takes its keys from feed.
 func NewRunner(feed *backends.Feed, opts Options) *Runner {
-	r := &Runner{feed: feed, opts: opts, shell: shell.Run, secrets: newSecrets(), began: sync.OnceValue(time.Now), ledger: &ledger{feed: feed, cached: map[string]time.Time{}}}
+	r := &Runner{feed: feed, opts: opts, specOpts: opts.spec(), shell: shell.Run, input: input.New(feed), began: sync.OnceValue(time.Now)}
+	r.loaded.templates = spec.OnDisk(opts.Confdir)
 	r.orders.waiting, r.pulse.probes = make(chan struct{}, 1), make(chan struct{})
 	return r
 }
 
-// load plans what was found, logs what is wrong with it and returns the plan with the number of errors.
-func (r *Runner) load(e *env, found []*spec, p problems) (plan, int) {
-	last := r.specs
-	var result plan
-	r.specs, result = planKeeping(found, r.running, r.opts.Pacing, &p)
-	r.running = result.specs()
-	if e.Strict {
-		p.errors, p.warnings = append(p.errors, p.warnings...), nil
+// Status returns how the resources and the store stand. It may be called at any time.
+func (r *Runner) Status() status.Report {
+	r.stateMu.Lock()
+	report := r.state.Report(time.Now())
+	r.stateMu.Unlock()
+	if err := r.input.Cache.Err(); err != nil {
+		report.Problems = append(report.Problems, err.Error())
 	}
-	for _, warning := range p.warnings {
-		if !slices.Contains(r.warned, warning) {
-			e.Log.Warn(warning)
-		}
-	}
-	for _, err := range p.errors {
-		e.Log.Error(err)
-	}
-	r.warned = p.warnings
-	if len(found) == 0 {
-		r.ledger.load(nil, nil, slices.Concat(p.errors, p.warnings))
-		return result, len(p.errors)
-	}
-	r.ledger.load(r.running, result.refused, p.errors)
-	r.heirs.keep(r.running)
-	r.claims.reset(r.running, e.dests)
-	e.cache.keep(r.specs)
-	e.recoverFiles(r.specs, last)
-	return result, len(p.errors)
+	report.Stores = r.input.Stores()
+	return report
 }

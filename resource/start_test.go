@@ -173,7 +173,7 @@ func TestTheTimeFromAChangeToItsReload(t *testing.T) {
 		r.put("a", "2")
 		r.put("a", "3") // waits for the first reload, and a gap
 		r.pass(time.Minute)
-		if h := r.runner.Status().ChangeToReload; h.Count != 2 || h.Sum != 6*time.Second+firstGap {
+		if h := r.runner.Status().ChangeToReload; h.Count != 2 || h.Sum != 6*time.Second+100*time.Millisecond {
 			t.Errorf("%d reloads took %s", h.Count, h.Sum)
 		}
 	})

@@ -1,63 +1,71 @@
 package resource
 
 import (
+	"context"
+	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/confd/confd/template"
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/resource/internal/plan"
+	"github.com/confd/confd/resource/internal/spec"
 )
 
 // Validate returns all that is wrong with the confdir, each as "file:line: cause; fix".
 // It reads no store, writes nothing and runs no command.
 func Validate(opts Options) (errs, warnings []string) {
 	opts.Strict = false // the caller weighs the warnings
-	var p problems
-	specs := loadSpecs(&opts, nil, &p)
-	if len(specs) == 0 {
-		return slices.Concat(p.errors, p.warnings), nil
+	var p spec.Problems
+	resources := spec.Load(opts.spec(), nil, &p)
+	if len(resources) == 0 {
+		return slices.Concat(p.Errors, p.Warnings), nil
 	}
-	newPlan(specs, opts.Pacing, &p)
-	p.errors = append(p.errors, p.clashes...)
-	p.warnings = slices.DeleteFunc(p.warnings, func(w string) bool { return slices.Contains(p.clashes, w) })
-	for _, s := range specs {
-		for _, err := range s.errs {
-			p.errorf("%v", err)
-		}
-		p.warnings = append(p.warnings, s.warnings...)
-		s.lintCommands(&p)
-		s.lintTemplate(&opts, &p)
+	plan.New(resources, plan.Pacing(opts.Pacing), &p)
+	p.Errors = append(p.Errors, p.Clashes...)
+	p.Warnings = slices.DeleteFunc(p.Warnings, func(w string) bool { return slices.Contains(p.Clashes, w) })
+	for _, s := range resources {
+		s.Lint(spec.OnDisk(opts.Confdir), opts.Template, &p)
 	}
-	return distinct(p.errors), distinct(p.warnings)
+	return distinct(p.Errors), distinct(p.Warnings)
 }
 
 func distinct(lines []string) []string { return slices.Compact(slices.Sorted(slices.Values(lines))) }
 
-func (s *spec) lintCommands(p *problems) {
-	if s.check != nil && !s.check.Misspelt() && !s.seesStaged() {
-		p.warnf("%s: check_cmd has no {{.src}}, so it judges the old file and not the staged one; pass it {{.src}}, or rename it verify_cmd, which runs after the swap", s.at("check_cmd"))
-	}
-}
+// CheckConfdir returns an error if confdir has no folder conf.d. An empty one is fine.
+func CheckConfdir(confdir string) error { return spec.CheckConfdir(confdir) }
 
-func (s *spec) seesStaged() bool {
-	one, _ := s.check.Command("one")
-	two, _ := s.check.Command("two")
-	return one.Line != two.Line
-}
-
-func (s *spec) lintTemplate(opts *Options, p *problems) {
-	if s.src == "" {
-		return
+// Try returns why opts would stop resources that work now: a confdir that is not there, a
+// source that has gone, or a new store that cannot be read. It may be called during a run.
+func (r *Runner) Try(ctx context.Context, opts Options) error {
+	if _, err := os.Stat(filepath.Join(opts.Confdir, "conf.d")); err != nil {
+		return err
 	}
-	file := filepath.Join(opts.templates(), s.src)
-	source, err := readInput(file)
-	if err != nil {
-		p.errorf("%v", s.unreadable(opts.templates(), err))
-		return
+	known, failing := map[string]bool{}, map[string]bool{}
+	for _, h := range r.feed.Health() {
+		known[h.Source.ID], failing[h.Source.Name] = true, h.Err != nil
 	}
-	roots := s.scope.Keys
-	if _, given := s.entries["keys"]; given && len(roots) == 0 && s.err != nil {
-		roots = []string{"/"} // they could not be read, which has been reported
+	// There is nothing to lose in replacing a store that is down.
+	settled := func(src backends.Source) bool { return known[src.ID] || failing[src.Name] }
+	var scopes []backends.Scope
+	for _, s := range spec.Load(opts.spec(), nil, &spec.Problems{}) {
+		if err := s.LostSource(); err != nil {
+			return err
+		}
+		if scope := s.Scope; s.Err == nil && !s.Sets("backend") {
+			if scope.Sources = slices.DeleteFunc(slices.Clone(scope.Sources), settled); len(scope.Sources) > 0 {
+				scopes = append(scopes, scope)
+			}
+		}
 	}
-	errs, warnings := template.Check(file, source, opts.Template, template.Input{Roots: roots, Include: includeFrom(opts.templates())})
-	p.errors, p.warnings = append(p.errors, errs...), append(p.warnings, warnings...)
+	readings, _ := r.feed.Read(ctx, scopes)
+	for _, reading := range readings {
+		if !reading.Loaded && !reading.Partial {
+			return reading.Err
+		}
+	}
+	// One denied prefix must not keep all other settings from changing.
+	if len(readings) > 0 && !slices.ContainsFunc(readings, func(r backends.Reading) bool { return r.Loaded }) {
+		return readings[0].Err
+	}
+	return nil
 }

@@ -2,13 +2,14 @@ package resource
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/confd/confd/resource/internal/schedule"
 )
 
 func TestOneBadFileAmongMany(t *testing.T) {
@@ -31,7 +32,7 @@ func TestOneBadFileAmongMany(t *testing.T) {
 			t.Errorf("the reload saw %s, changed: %s", last.saw, last.changed)
 		}
 		r.wantLog(1, "Rejected")
-		r.pass(appeal)
+		r.pass(schedule.Appeal)
 		r.take()
 		r.pass(time.Hour)
 		r.wantCalls("")
@@ -58,11 +59,11 @@ func TestPollingDoesNotRetryRejectedContent(t *testing.T) {
 		r.add("a", reload, verify)
 		r.put("a", "bad")
 		r.run(false, time.Second)
-		r.pass(time.Minute)
-		r.wantCalls("verify(a=bad) verify() " + "verify() verify(a=bad) verify()") // and its one appeal
-		r.runner.Reload()
-		r.pass(time.Minute)
-		r.wantCalls("verify(a=bad) verify()")
+		for range 2 {
+			r.pass(time.Minute)
+			r.wantCalls("verify(a=bad) verify() verify(a=bad) verify()") // with its one further try
+			r.runner.Reload()
+		}
 	})
 }
 
@@ -102,15 +103,12 @@ func TestASetBrokenByAnotherFileIsWatched(t *testing.T) {
 		r.take()
 		r.wantLog(1, "the fault may lie elsewhere")
 		r.pass(time.Minute)
-		for _, c := range r.take() {
-			if c.name != "verify" || c.saw != "a=1 foreign=bad" {
-				t.Errorf("ran %s(%s)", c.name, c.saw)
-			}
-		}
+		r.wantCalls("", "reload")
+		r.wantFiles("a=1 foreign=bad")
 		if err := os.Remove(filepath.Join(r.dir, "out/foreign")); err != nil {
 			t.Fatal(err)
 		}
-		r.pass(2 * longestProbe)
+		r.pass(2 * schedule.LongestRetry)
 		r.wantCalls("reload(a=2)", "reload")
 	})
 }
@@ -146,28 +144,6 @@ func TestShutdownInTheMiddleOfASiftLeavesAVerifiedSet(t *testing.T) {
 		r.wantCalls("verify(a=2 b=2)")
 		r.wantFiles("a=1 b=1")
 	})
-}
-
-// Whichever changes are bad, the sieve keeps exactly the others, even if two of those pass only together.
-func TestSieve(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 2))
-	for range 300 {
-		n := 3 + rng.IntN(40)
-		order := rng.Perm(n)
-		bad, paired := order[2:2+rng.IntN(min(n-1, 5))], rng.IntN(2) == 0
-		if paired {
-			bad = bad[:min(len(bad), 1)]
-		}
-		s := sieve{needs: make([][]int, n), stop: func() bool { return false }, try: func(set []bool) bool {
-			return !slices.ContainsFunc(bad, func(i int) bool { return set[i] }) && (!paired || set[order[0]] == set[order[1]])
-		}}
-		live, sound := s.run(n * rng.IntN(2))
-		for i := range n {
-			if live[i] == slices.Contains(bad, i) || !sound {
-				t.Fatalf("bad %v, pair %v (%t): live %v", bad, order[:2], paired, live)
-			}
-		}
-	}
 }
 
 func TestAPassingVerifyFailureLosesNoChange(t *testing.T) {
@@ -223,8 +199,10 @@ func TestAReloadSeesNoOtherGroupsTrial(t *testing.T) {
 		r.put("a", "2")
 		r.take()
 		r.put("b", "2")
+		r.pass(4 * time.Minute)
 		r.wantCalls("")
-		r.pass(patience) // but a hung reload does not hold it up for long
+		r.wantState("b", "waiting at verify")
+		r.pass(time.Minute) // the reload's time limit
 		r.wantCalls("verify(a=2 b=2) other(a=2 b=2)")
 	})
 }

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
-	"github.com/confd/confd/internal/status"
+	"github.com/confd/confd/resource/internal/input"
+	"github.com/confd/confd/resource/internal/schedule"
+	"github.com/confd/confd/resource/status"
 )
 
 const (
@@ -20,29 +22,26 @@ const (
 	mostAwaited = 5
 )
 
-// read gives the units their keys, all from one moment of the store.
-func (p *pass) read(ctx context.Context, units []*unit) error {
+// read gives the workers their readings, all from one moment of the store.
+func (p *pass) read(ctx context.Context, workers []*worker) error {
 	var scopes []backends.Scope
-	for _, u := range units {
-		for _, s := range u.specs {
-			scope := p.env.scope(s)
+	for _, w := range workers {
+		for _, s := range w.step.Resources {
+			scope := s.Scope
 			if rest := slices.DeleteFunc(slices.Clone(scope.Sources), p.spared); len(rest) > 0 {
 				scope.Sources = rest
 			}
 			scopes = append(scopes, scope)
 		}
-		for _, dep := range u.foreign {
-			dep.reading.Loaded = true // order stands in for versions
-		}
 	}
 	readings, err := p.feed.Read(ctx, scopes)
-	for _, u := range units {
-		for i, last := range u.readings {
+	for _, w := range workers {
+		for i, last := range w.readings {
 			// A source that was not asked again is still missing, which for_each must know.
 			missing := slices.DeleteFunc(slices.Clone(last.Layers), func(l backends.Layer) bool { return !p.spared(l.Source) })
-			u.readings[i], readings = readings[0], readings[1:]
-			u.readings[i].Layers = slices.Concat(u.readings[i].Layers, missing)
-			u.readings[i] = p.env.receive(u.specs[i], u.readings[i])
+			readings[0].Layers = slices.Concat(readings[0].Layers, missing)
+			p.receive(w, i, readings[0])
+			readings = readings[1:]
 		}
 	}
 	return err
@@ -50,74 +49,77 @@ func (p *pass) read(ctx context.Context, units []*unit) error {
 
 // spared reports whether the pass has begun without src. To ask it again would cost a timeout after each reload.
 func (p *pass) spared(src backends.Source) bool {
-	return src.Optional && p.units != nil && slices.ContainsFunc(p.feed.Health(), func(h backends.Health) bool {
+	return src.Optional && p.begun && slices.ContainsFunc(p.feed.Health(), func(h backends.Health) bool {
 		return h.Source.ID == src.ID && !h.Read && h.Err != nil
 	})
 }
 
-// firstRead is read, tried until the store has all that the units require or Wait is over.
+// firstRead is read, tried until the store has all that the resources require or Wait is over.
 // The cache then stands in for what cannot be read. For a program that is to be supervised
 // it does so at once, since that will catch up with the store.
-func (p *pass) firstRead(ctx context.Context, units []*unit) error {
-	polls := doubling(firstWaitPoll, waitPoll)
+func (p *pass) firstRead(ctx context.Context) error {
 	var said string
 	var saidAt time.Time
-	for {
-		err := p.read(ctx, units)
+	for poll := firstWaitPoll; ; poll = min(2*poll, waitPoll) {
+		err := p.read(ctx, p.workers)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		over := !p.env.waiting()
-		if over || p.env.Program != nil || awaited(units) == "" {
-			p.useCache(units)
+		over := !p.waiting()
+		if over || p.opts.Program != nil || p.awaited() == "" {
+			p.useCache()
 		}
-		awaited := awaited(units)
+		awaited := p.awaited()
 		switch {
-		case over && err != nil && !p.cached && p.env.Wait > 0:
-			return fmt.Errorf("gave up after -wait %s: %w", p.env.Wait.Round(firstWaitPoll), err)
+		case over && err != nil && !p.cached && p.opts.Wait > 0:
+			return fmt.Errorf("gave up after -wait %s: %w", p.opts.Wait.Round(firstWaitPoll), err)
 		case over && !p.cached:
 			return err
 		case over || awaited == "":
 			return nil
 		case awaited != said || time.Since(saidAt) >= waitReminder:
 			said, saidAt = awaited, time.Now()
-			p.env.Log.Info(fmt.Sprintf("Waiting up to %s for %s", time.Until(p.env.waitUntil).Round(time.Second), awaited))
+			p.commands().Log.Info(fmt.Sprintf("Waiting up to %s for %s", time.Until(p.waitUntil()).Round(time.Second), awaited))
 		}
 		p.cached = false
 		select {
-		case <-time.After(min(polls.NextBackOff(), time.Until(p.env.waitUntil))):
+		case <-time.After(min(poll, time.Until(p.waitUntil()))):
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (p *pass) useCache(units []*unit) {
-	for _, u := range units {
-		for i, r := range u.readings {
-			var used bool
-			if r, used = p.env.cache.standIn(u.specs[i], r); used {
-				u.readings[i], p.cached = p.env.receive(u.specs[i], r), true
+func (p *pass) useCache() {
+	if p.opts.Preview != nil {
+		return // stale keys must not pass for the store's, as in a diff that finds no change
+	}
+	for _, w := range p.workers {
+		for i, r := range w.readings {
+			if r, used := p.input.Cache.StandIn(w.step.Resources[i], r); used {
+				p.receive(w, i, r)
+				p.cached = true
 			}
 		}
 	}
 }
 
-// awaited says what the units lack, and notes it for each. It returns "" if they lack nothing.
-func awaited(units []*unit) string {
+// awaited says what the resources lack, and has the status say so for each. It returns "" if they lack nothing.
+func (p *pass) awaited() string {
 	var store error
 	var keys []string
-	for _, u := range units {
-		for i, m := range u.members {
-			r := u.readings[i]
-			if !r.Loaded || heldBy(r) != nil {
-				store = r.Err
-				u.await(during(status.Read, r.Err), time.Time{})
-			} else if pattern := m.lacks(r.Keys); pattern != "" {
-				keys = append(keys, fmt.Sprintf("%s of %s", pattern, m.name))
-				u.await(during(status.Render, m.checkRequired(r.Keys)), time.Time{})
+	var events []schedule.Event
+	for _, w := range p.workers {
+		lack := schedule.Keys{Renderer: w}
+		for i, s := range w.step.Resources {
+			if r := w.readings[i]; !r.Loaded || input.Held(r) != nil {
+				store, lack.Err = r.Err, r.Err
+			} else if pattern := s.Lacks(r.Keys); pattern != "" {
+				keys, lack.Err = append(keys, fmt.Sprintf("%s of %s", pattern, s.Name)), status.During(status.Render, s.CheckRequired(r.Keys))
 			}
 		}
+		events = append(events, lack)
 	}
+	p.dispatch(events...)
 	switch {
 	case store != nil:
 		return "the store: " + store.Error()

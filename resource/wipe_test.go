@@ -231,3 +231,36 @@ func TestNoopReportsWhatDiffers(t *testing.T) {
 		r.wantStatus("ready; a ok")
 	})
 }
+
+func TestAnEmptyFolderDoesNotEndAHold(t *testing.T) {
+	for _, folder := range []memkv.Change{{Key: "/a"}, {Key: "/a/sub", Marker: true}} {
+		withRig(t, func(r *rig) {
+			r.add("a", reload)
+			r.write("templates/t", `{{getv "/k" "none"}}`)
+			r.put("a", "", "a/k", "1")
+			r.watch()
+			r.wipe()
+			r.pass(0)
+			backends.ApplyAt(r.sink, 2, []memkv.Change{folder})
+			r.pass(time.Minute)
+			r.wantFiles("a=1")
+			r.wantLog(1, "has been wiped")
+			r.put("a/k", "2")
+			r.pass(time.Minute)
+			r.wantCalls("reload(a=2)")
+		})
+	}
+}
+
+func TestAPreviewKnowsOfAHoldButUsesNoStaleKeys(t *testing.T) {
+	for _, trouble := range []func(*rig){(*rig).wipe, func(r *rig) { r.outage(errDown) }} {
+		withRig(t, func(r *rig) {
+			r.opts.CacheDir = r.t.TempDir()
+			r.addWithDefault("a")
+			r.once(true)
+			trouble(r)
+			r.opts.Noop, r.opts.Preview = true, func(p Preview) { t.Errorf("it shows %+v", p) }
+			r.once(false)
+		})
+	}
+}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/confd/confd/internal/child"
 	"github.com/confd/confd/internal/settings"
-	"github.com/confd/confd/internal/status"
 	"github.com/confd/confd/internal/systemd"
 	"github.com/confd/confd/resource"
+	"github.com/confd/confd/resource/status"
 )
 
 // daemon is a confd that keeps running. Its fields belong to the goroutine of serve.
@@ -54,7 +54,7 @@ func (a *app) serve() (int, error) {
 	if d.engine, err = a.newEngine(ctx, resource.Options{Program: program, Settled: d.edits.settled}); err != nil {
 		return 0, err
 	}
-	defer d.feed.Prune()
+	defer d.feed.Close()
 	d.configFault.Store("")
 	closeMonitor, err := d.monitor()
 	if err != nil {

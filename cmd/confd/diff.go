@@ -30,7 +30,7 @@ func (a *app) diff() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer e.feed.Prune()
+	defer e.feed.Close()
 	if err := e.runner.Once(ctx); err != nil {
 		return 0, err
 	}
@@ -45,10 +45,10 @@ func (a *app) diff() (int, error) {
 }
 
 // printPreviews returns a function that prints to standard output, and sets printed when it does.
-func (a *app) printPreviews(printed *atomic.Bool) func(preview.Batch) {
+func (a *app) printPreviews(printed *atomic.Bool) func(resource.Preview) {
 	var printing sync.Mutex
 	colour := preview.Colour(os.Stdout)
-	return func(b preview.Batch) {
+	return func(b resource.Preview) {
 		printing.Lock()
 		defer printing.Unlock()
 		printed.Store(true)

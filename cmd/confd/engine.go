@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"sync/atomic"
 
@@ -36,7 +37,7 @@ func (a *app) newEngine(ctx context.Context, base resource.Options) (*engine, er
 	}
 	feed := backends.NewFeed(nil, a.log)
 	if err := a.openSources(ctx, feed, opts.Sources); err != nil {
-		feed.Prune()
+		feed.Close()
 		return nil, err
 	}
 	return &engine{feed, opts, resource.NewRunner(feed, opts)}, nil
@@ -51,7 +52,18 @@ func (a *app) options(s settings.Settings, base resource.Options) (resource.Opti
 		Program: base.Program, Settled: base.Settled, Preview: base.Preview, Log: a.log,
 		Strict: s.Strict, Template: template.Options{Strict: s.Strict},
 		Pacing:  resource.Pacing{Debounce: s.Debounce, MaxWait: s.MaxWait, MinReloadInterval: s.MinReloadInterval},
-		Sources: sources, OwnSource: func(layer settings.Source) (backends.Source, error) { return a.source(s, layer) },
+		Sources: sources,
+	}
+	opts.OwnSource = func(file string, content []byte) (backends.Source, []string, error) {
+		layer, line, warnings, err := settings.ReadBackend(file, content)
+		if err != nil {
+			return backends.Source{}, warnings, err
+		}
+		src, err := a.source(s, layer)
+		if err != nil {
+			err = fmt.Errorf("%s:%d: %w", file, line, err)
+		}
+		return src, warnings, err
 	}
 	for _, layer := range s.Sources {
 		opts.CacheID += layer.Identity()

@@ -41,7 +41,7 @@ func (a *app) readKeys(ctx context.Context, under string) (backends.Reading, err
 		return backends.Reading{}, err
 	}
 	feed := backends.NewFeed(nil, a.log)
-	defer feed.Prune()
+	defer feed.Close()
 	readings, _ := feed.Read(ctx, []backends.Scope{{Prefix: a.Prefix, Keys: []string{under}, Sources: sources}})
 	return readings[0], readings[0].Err
 }

@@ -122,11 +122,11 @@ func (a *app) once() (int, error) {
 		return 0, err
 	}
 	if a.Program == nil {
-		defer e.feed.Prune()
+		defer e.feed.Close()
 		return 0, e.runner.Once(ctx)
 	}
 	err = e.runner.Prepare(ctx)
-	e.feed.Prune()
+	e.feed.Close()
 	// From here on, a signal to stop must end confd or reach the program.
 	if stop(); err == nil && stopSignal(ctx) != nil {
 		err = errors.New("stopped by a signal")

@@ -19,7 +19,7 @@ func (a *app) render() error {
 		return err
 	}
 	feed := backends.NewFeed(nil, a.log)
-	defer feed.Prune()
+	defer feed.Close()
 
 	name, templates := a.Args[0], filepath.Join(a.Confdir, "templates")
 	switch {

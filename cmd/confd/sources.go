@@ -36,7 +36,7 @@ func (a *app) sources(s settings.Settings) (all []backends.Source, err error) {
 
 func (a *app) source(s settings.Settings, layer settings.Source) (backends.Source, error) {
 	open, path, err := findStore(layer.Backend, s.PluginDir)
-	src := backends.Source{Name: layer.Name, ID: path + layer.Fingerprint(), Mount: layer.Mount, Optional: layer.Optional, Poll: watchPoll}
+	src := backends.Source{Name: layer.Name, ID: path + layer.Fingerprint(), Identity: layer.Identity(), Mount: layer.Mount, Optional: layer.Optional, Poll: watchPoll}
 	if s.IntervalSet {
 		src.Poll = s.Interval
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -97,6 +98,9 @@ func word(level slog.Level) string {
 	return "DEBUG"
 }
 
+// inMessage has the attributes that are for filtering, and say nothing that a message does not.
+var inMessage = []string{"resource", "dest", "group", "step"}
+
 // format returns " key=value", or one of those for each member of a group.
 func format(group string, a slog.Attr) string {
 	value := a.Value.Resolve()
@@ -110,7 +114,7 @@ func format(group string, a slog.Attr) string {
 		}
 		return all.String()
 	}
-	if a.Equal(slog.Attr{}) {
+	if a.Equal(slog.Attr{}) || group == "" && slices.Contains(inMessage, a.Key) {
 		return ""
 	}
 	text := value.String()

@@ -11,7 +11,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/confd/confd/internal/status"
+	"github.com/confd/confd/resource/status"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/confd/confd/internal/status"
+	"github.com/confd/confd/resource/status"
 )
 
 func TestTableIsTheOneInTheDocs(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/confd/confd/internal/status"
+	"github.com/confd/confd/resource/status"
 )
 
 // maxScrapes bounds the memory that scrapes of many resources take at once.

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"github.com/confd/confd/internal/status"
+	"github.com/confd/confd/resource/status"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"go.uber.org/goleak"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/confd/confd/internal/status"
+	"github.com/confd/confd/resource/status"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/internal/escape"
-	"github.com/confd/confd/internal/status"
+	"github.com/confd/confd/resource/status"
 )
 
 // table is the text of `confd status`. The verdict comes last, where a long list leaves it in sight.

@@ -11,27 +11,8 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/confd/confd/internal/stage"
+	"github.com/confd/confd/resource"
 )
-
-// File is the change to one dest.
-type File struct {
-	Dest               string
-	Old, New           []byte
-	OldAttrs, NewAttrs stage.Attrs
-	Created, Removed   bool
-	// Check is the check_cmd that would run, or "".
-	Check string
-}
-
-// Batch is the files that change together, if any, and the commands that would follow.
-type Batch struct {
-	Files    []File
-	Commands []Command
-}
-
-// Command is a verify_cmd, reload_cmd or reload_signal, as Key says.
-type Command struct{ Key, Line string }
 
 // Colour reports whether f is a terminal on which colour is welcome.
 func Colour(f *os.File) bool {
@@ -40,7 +21,7 @@ func Colour(f *os.File) bool {
 
 // Print writes a unified diff for each file. All else is in lines that start with "#", which
 // patch skips. With colour, the control characters of the content are made visible too.
-func Print(w io.Writer, b Batch, colour bool) error {
+func Print(w io.Writer, b resource.Preview, colour bool) error {
 	p := &printer{colour: colour}
 	for _, f := range b.Files {
 		p.file(f)
@@ -70,7 +51,7 @@ type printer struct {
 	colour bool
 }
 
-func (p *printer) file(f File) {
+func (p *printer) file(f resource.PreviewFile) {
 	name := quote(f.Dest)
 	from, to := name, name
 	switch {

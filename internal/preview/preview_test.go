@@ -13,10 +13,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/confd/confd/internal/stage"
+	"github.com/confd/confd/resource"
 )
 
-func printed(t *testing.T, b Batch, colour bool) string {
+func printed(t *testing.T, b resource.Preview, colour bool) string {
 	t.Helper()
 	var out strings.Builder
 	if err := Print(&out, b, colour); err != nil {
@@ -26,14 +26,14 @@ func printed(t *testing.T, b Batch, colour bool) string {
 }
 
 func TestPrint(t *testing.T) {
-	old, next := stage.Attrs{Mode: 0o644, GID: 54321}, stage.Attrs{Mode: 0o750 | fs.ModeSetgid, UID: 54320, GID: 54321}
-	got := printed(t, Batch{
-		Files: []File{
+	old, next := resource.Attrs{Mode: 0o644, GID: 54321}, resource.Attrs{Mode: 0o750 | fs.ModeSetgid, UID: 54320, GID: 54321}
+	got := printed(t, resource.Preview{
+		Files: []resource.PreviewFile{
 			{Dest: "/a", Old: []byte("x\ny\n"), New: []byte("x\nz"), OldAttrs: old, NewAttrs: next, Check: "test -s x"},
 			{Dest: "/b", New: []byte("\x00\x01"), NewAttrs: old, Created: true},
 			{Dest: "/c", Old: []byte("x\n"), OldAttrs: old, Removed: true},
 		},
-		Commands: []Command{{"verify_cmd", "one\n--- two\n"}, {"reload_signal", "HUP"}},
+		Commands: []resource.PreviewCommand{{Key: "verify_cmd", Line: "one\n--- two\n"}, {Key: "reload_signal", Line: "HUP"}},
 	}, false)
 	want := `# /a: mode 0644 -> 2750
 # /a: owner root:54321 -> 54320:54321
@@ -62,7 +62,7 @@ func TestPrint(t *testing.T) {
 }
 
 func TestATerminalSeesControlCharacters(t *testing.T) {
-	got := printed(t, Batch{Files: []File{{Dest: "a\x1b", New: []byte("\té\x1b[2J\u202e\x9b\r\n")}}}, true)
+	got := printed(t, resource.Preview{Files: []resource.PreviewFile{{Dest: "a\x1b", New: []byte("\té\x1b[2J\u202e\x9b\r\n")}}}, true)
 	for _, want := range []string{`+++ "a\033"`, "\x1b[32m+\té" + `\x1b[2J\u202e\x9b\r` + "\x1b[m\n"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
@@ -98,7 +98,7 @@ func TestPatchAcceptsTheOutput(t *testing.T) {
 	if version, _ := exec.Command("patch", "--version").Output(); !bytes.Contains(version, []byte("GNU")) {
 		t.Skip("needs GNU patch")
 	}
-	files := []File{
+	files := []resource.PreviewFile{
 		{Dest: "plain", Old: []byte("a\nb"), New: []byte("-- a\nb\n"), Check: "x\n--- plain\n+++ plain\n@@ -1 +1 @@"},
 		{Dest: "a b;\"é\\\n", Old: []byte("a\r\nb\r\n"), New: []byte("a\r\nc\r\n")},
 		{Dest: "new", New: []byte("x"), Created: true},
@@ -115,7 +115,7 @@ func TestPatchAcceptsTheOutput(t *testing.T) {
 		}
 	}
 	patch := exec.Command("patch", "-p0", "--batch")
-	patch.Dir, patch.Stdin = dir, strings.NewReader(printed(t, Batch{Files: files}, false))
+	patch.Dir, patch.Stdin = dir, strings.NewReader(printed(t, resource.Preview{Files: files}, false))
 	if out, err := patch.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
@@ -128,7 +128,7 @@ func TestPatchAcceptsTheOutput(t *testing.T) {
 
 func BenchmarkPrint(b *testing.B) {
 	for _, every := range []int{1, 2, 1000} {
-		batch := Batch{Files: []File{{Dest: "a", Old: numbered("", 1), New: numbered("x", every)}}}
+		batch := resource.Preview{Files: []resource.PreviewFile{{Dest: "a", Old: numbered("", 1), New: numbered("x", every)}}}
 		b.Run(fmt.Sprintf("one line in %d", every), func(b *testing.B) {
 			for b.Loop() {
 				_ = Print(io.Discard, batch, false)

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/confd/confd/internal/escape"
-	"github.com/confd/confd/internal/stage"
+	"github.com/confd/confd/resource"
 )
 
 // hidden reports whether a terminal would act on r, or hide it.
@@ -41,7 +41,7 @@ func quote(name string) string {
 }
 
 // mode returns the mode as chmod takes it.
-func mode(a stage.Attrs) string {
+func mode(a resource.Attrs) string {
 	bits := uint32(a.Mode.Perm())
 	for flag, bit := range map[fs.FileMode]uint32{fs.ModeSetuid: 0o4000, fs.ModeSetgid: 0o2000, fs.ModeSticky: 0o1000} {
 		if a.Mode&flag != 0 {
@@ -52,7 +52,7 @@ func mode(a stage.Attrs) string {
 }
 
 // owner returns "user:group", with numbers for those that have no name.
-func owner(a stage.Attrs) string {
+func owner(a resource.Attrs) string {
 	name, group := strconv.Itoa(a.UID), strconv.Itoa(a.GID)
 	if u, err := user.LookupId(name); err == nil {
 		name = u.Username

@@ -157,9 +157,6 @@ func (l *loader) load(args, environ []string) error {
 	if l.Command != "" && l.from["wait"] != fromFlag {
 		l.Wait = 0 // that of the file is the daemon's, and would hide or delay failures
 	}
-	if l.Command != "" {
-		l.CacheDir = "" // stale keys must not pass for the store's, as in a diff that finds no change
-	}
 	l.warnOfIdle()
 	l.Watch = l.Watch && !l.Onetime
 	l.settleInterval()

@@ -47,16 +47,26 @@ func (l *loader) storeSettings() []setting {
 	return slices.DeleteFunc(slices.Clone(l.table), func(s setting) bool { return !s.ofStore(&l.Settings) })
 }
 
-// ReadBackend reads the table [backend] of a resource.
-func ReadBackend(e tomlfile.Entry) (Source, []string, error) {
+// ReadBackend reads the table [backend] of the resource file with that content, and returns its line too.
+func ReadBackend(file string, content []byte) (src Source, line int, warnings []string, err error) {
+	root, err := tomlfile.Parse(file, content)
+	if err != nil {
+		return Source{}, 0, nil, err
+	}
+	entries := root.Entries()
+	at := slices.IndexFunc(entries, func(e tomlfile.Entry) bool { return e.Name() == "backend" })
+	if at < 0 {
+		return Source{}, 0, nil, fmt.Errorf("%s has no [backend]", file)
+	}
+	e := entries[at]
 	l := &loader{}
 	l.setVariables(os.Environ())
 	table, err := e.Table()
 	if err != nil {
-		return Source{}, nil, err
+		return Source{}, 0, nil, err
 	}
 	src, faults := l.readSource(e, table)
-	return src, l.warnings, cmp.Or(faults...)
+	return src, e.Line(), l.warnings, cmp.Or(faults...)
 }
 
 // readSource reads a table that names a store. It takes nothing from the flags or the rest of the file.

@@ -27,6 +27,8 @@ type Command struct {
 	Env     []string      // added to confd's own
 	Stdin   string        // empty means the null device
 	Timeout time.Duration // zero means none
+	// Prompts lets it read confd's terminal, if there is one. A time limit then ends only its shell.
+	Prompts bool
 }
 
 // Output is what a command wrote to both of its streams.

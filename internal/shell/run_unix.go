@@ -13,10 +13,10 @@ import (
 
 // command gives the shell a process group of its own: a time limit can then end all
 // of it, and a Ctrl-C meant for confd ends none of it. Only the foreground group may
-// read the terminal, though, so a command with no limit stays in it to ask for a password.
+// read the terminal, though, so a command that Prompts, or has no limit, stays in it to ask for a password.
 func command(c Command) *exec.Cmd {
 	cmd := exec.Command("/bin/sh", "-c", c.Line)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: c.Timeout > 0 || !inForeground()}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: c.Timeout > 0 && !c.Prompts || !inForeground()}
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -80,3 +81,12 @@ func holds(path string, content []byte) (bool, error) {
 		}
 	}
 }
+
+// Absent reports whether there is nothing at path.
+func Absent(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Sum returns the checksum by which the stored formats know a file's content.
+func Sum(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }

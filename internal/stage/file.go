@@ -69,11 +69,15 @@ func writeAt(stem, dest string, content []byte, want Attrs) (*File, error) {
 }
 
 func (f *File) create() (*os.File, error) {
+	living.Store(f.work(kindStaged), nil) // before a Sweep can see it
 	w, err := create(f.work(kindStaged))
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = makeDir(filepath.Dir(f.stem)); err == nil {
 			w, err = create(f.work(kindStaged))
 		}
+	}
+	if err != nil {
+		living.Delete(f.work(kindStaged))
 	}
 	return w, err
 }
@@ -221,7 +225,7 @@ func (f *File) Install() error {
 		err = f.move()
 	}
 	if f.installed = err == nil; f.installed {
-		f.Unlock() // after a Restore, the journal guards it
+		f.unguard() // after a Restore, the journal guards it
 	}
 	return err
 }
@@ -240,6 +244,19 @@ func (f *File) Restore() error {
 	return err
 }
 
+// InSync reports whether installing f would change nothing.
+func (f *File) InSync() bool {
+	if f.removal {
+		return Absent(f.Dest)
+	}
+	content, err := Read(f.Path)
+	if err != nil {
+		return false
+	}
+	dest, err := Compare(f.Dest, content)
+	return err == nil && dest.Same && dest.Attrs == f.Attrs
+}
+
 // Installed reports whether the file is at its destination.
 func (f *File) Installed() bool { return f.installed }
 
@@ -254,5 +271,6 @@ func (f *File) Discard() {
 	if !f.installed && !f.removal {
 		_ = os.Remove(f.Path) // Recover removes what is left
 	}
-	f.Unlock()
+	f.unguard()
+	living.Delete(f.Path)
 }

@@ -7,6 +7,8 @@ import (
 )
 
 var (
+	// living has the paths of this process's staged files.
+	living sync.Map
 	// guarded counts the staged files that hold a lock, each through a descriptor.
 	guarded     atomic.Int64
 	mostGuarded = sync.OnceValue(func() int64 { return descriptorLimit() / 4 })
@@ -24,11 +26,16 @@ func (f *File) guard(mode fs.FileMode) {
 	}
 }
 
-// Unlock gives up the guard of the staged file, for callers that stage very many.
-func (f *File) Unlock() {
+func (f *File) unguard() {
 	if f.held != nil {
 		f.held.Close()
 		f.held = nil
 		guarded.Add(-1)
 	}
+}
+
+// abandoned reports whether no living run needs the staged file at path.
+func abandoned(path string) bool {
+	_, ours := living.Load(path)
+	return !ours && !inUse(path)
 }

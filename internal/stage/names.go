@@ -11,13 +11,14 @@ import (
 )
 
 // Every work file is named "." + dest's name + infix + kind, and all but the
-// marker end in the ID of the staged file that they belong to.
+// marker and the lock end in the ID of the staged file that they belong to.
 const (
 	infix       = ".confd-"
 	kindStaged  = "new-"
 	kindBackup  = "old-"
 	kindJournal = "batch-"
 	kindMarker  = "owed"
+	kindLock    = "lock"
 
 	idLength = 10
 	// longestName leaves room for the rest within the 255 bytes of a file name.
@@ -50,6 +51,9 @@ func split(path string) (stem, kind, id string) {
 		return "", "", ""
 	}
 	stem, rest := path[:at+len(infix)], path[at+len(infix):]
+	if rest == kindLock {
+		return stem, rest, ""
+	}
 	for _, kind := range []string{kindStaged, kindBackup, kindJournal} {
 		if id, ok := strings.CutPrefix(rest, kind); ok && len(id) == idLength {
 			return stem, kind, id

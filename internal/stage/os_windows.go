@@ -26,6 +26,8 @@ func descriptorLimit() int64 { return 0 }
 
 func inUse(string) bool { return false }
 
+func tryLock(*os.File) bool { return true }
+
 func syncDir(string) error { return nil }
 
 func syncFile(path string) error {

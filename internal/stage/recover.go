@@ -58,13 +58,33 @@ func Recover(dests []string, warn func(error)) (restored []string) {
 		}
 	}
 	for _, path := range others {
-		if _, kind, id := split(path); !needed[id] && (kind == kindBackup || !inUse(path)) {
+		switch stem, kind, id := split(path); {
+		case kind == kindLock && len(needed) == 0:
+			var stale Lock
+			_, _ = stale.Add(known[stem]) // it stays if a living run has it
+			stale.Release()
+		case kind != kindLock && !needed[id] && (kind == kindBackup || abandoned(path)):
 			if err := remove(path); err != nil {
 				warn(err)
 			}
 		}
 	}
 	return restored
+}
+
+// Sweep removes the staged files that a killed run has left in root, and in the folders down to
+// depth below it. It is for dests whose names are not known any more.
+func Sweep(root string, depth int) (swept bool) {
+	entries, _ := os.ReadDir(root) // it may not exist yet
+	for _, entry := range entries {
+		path := filepath.Join(root, entry.Name())
+		if _, kind, _ := split(path); kind == kindStaged && abandoned(path) {
+			swept = remove(path) == nil || swept
+		} else if entry.IsDir() && depth > 0 && Sweep(path, depth-1) {
+			swept = os.Remove(path) == nil || swept // it fails if something else is in there
+		}
+	}
+	return swept
 }
 
 // workFiles lists the staged files and backups that have one of the stems, and all journals

@@ -44,7 +44,8 @@ func wantFiles(t *testing.T, dir string, want map[string]string) {
 func die(b *Batch, files ...*File) {
 	b.Abandon()
 	for _, f := range files {
-		f.Unlock()
+		f.unguard()
+		living.Delete(f.Path)
 	}
 }
 

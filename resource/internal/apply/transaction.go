@@ -1,0 +1,171 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+var errUnsound = errors.New("a file of its group could not be restored, so the service is not reloaded; the next try puts it back")
+
+type transaction struct {
+	Transaction
+	// all has every change that was prepared, and live those that are in and have no verdict yet.
+	all, live  []*Change
+	results    []Result
+	unverified bool
+	// baseline is how verify_cmd failed without any change, if it has.
+	baseline error
+	// unsound says that a file is in that should not be.
+	unsound bool
+}
+
+func (t *transaction) takeResults() []Result {
+	results := t.results
+	t.results = nil
+	return results
+}
+
+// drop takes c out again, and gives it its verdict.
+func (t *transaction) drop(c *Change, verdict Verdict, cause error) {
+	if err := t.Host.Restore(c); err != nil {
+		t.unsound, verdict, cause = true, Failed, errors.Join(cause, fmt.Errorf("cannot put the old file back: %w", err))
+	}
+	t.results = append(t.results, Result{c, verdict, cause})
+}
+
+func (t *transaction) dropLive(verdict Verdict, cause error) {
+	for _, c := range slices.Backward(t.live) {
+		t.drop(c, verdict, cause)
+	}
+	t.live = nil
+}
+
+// swap puts the changes in. One that cannot go in fails by itself.
+func (t *transaction) swap(ctx context.Context, changes []*Change) {
+	for _, c := range changes {
+		// A journal is undone from its first line on, so a dest must have only one change in at a time.
+		if c.Replaces != nil && slices.Contains(t.live, c.Replaces) {
+			t.live, t.unverified = slices.DeleteFunc(t.live, func(old *Change) bool { return old == c.Replaces }), true
+			t.drop(c.Replaces, Undone, nil)
+		}
+	}
+	t.all = append(t.all, changes...)
+	for i, err := range t.Host.Prepare(ctx, changes) {
+		c := changes[i]
+		if err == nil {
+			err = t.Host.Install(c)
+		}
+		switch {
+		case errors.Is(err, ErrInSync):
+			t.results = append(t.results, Result{Change: c, Verdict: Unchanged})
+		case err != nil:
+			t.drop(c, Failed, fmt.Errorf("cannot swap the new file in: %w", err))
+		default:
+			t.live, t.unverified = append(t.live, c), true
+			t.results = append(t.results, Result{Change: c, Verdict: Swapped})
+		}
+	}
+}
+
+// owed returns pending and the dests that have changed.
+func (t *transaction) owed(pending []string) []string {
+	dests := slices.Clone(pending)
+	for _, c := range t.all {
+		dests = append(dests, t.Host.Installed(c)...)
+	}
+	slices.Sort(dests)
+	return slices.Compact(dests)
+}
+
+func (t *transaction) finish(ctx context.Context, order Order) Report {
+	r := Report{Owed: t.owed(order.Pending)}
+	changed := len(t.owed(nil)) > 0
+	switch {
+	case t.unsound:
+		t.dropLive(Failed, errUnsound)
+	case changed && t.Policy.Rollback && t.Policy.Reloads():
+		t.reloadOrRollBack(ctx, &r)
+	default:
+		t.Host.Commit()
+		if changed || order.Retry && ctx.Err() == nil {
+			t.reload(ctx, &r, changed)
+		}
+	}
+	return t.end(order, r)
+}
+
+// reload has the service take what r owes. Files that have not just been verified are now.
+func (t *transaction) reload(ctx context.Context, r *Report, verified bool) {
+	if !t.Policy.Reloads() || len(r.Owed) == 0 {
+		return
+	}
+	if r.Tried, r.Err = r.Owed, nil; !verified && t.Policy.VerifyCmd != "" {
+		r.Err = t.Host.Verify(ctx, r.Owed)
+	}
+	if r.Err == nil {
+		r.Owed, r.Err = t.Host.Reload(ctx, r.Owed)
+	}
+}
+
+// reloadOrRollBack keeps the way back open until the service has taken the files.
+func (t *transaction) reloadOrRollBack(ctx context.Context, r *Report) {
+	all := r.Owed
+	if t.reload(ctx, r, true); r.Err == nil {
+		t.Host.Commit() // before the markers go, so that a crash leaves old files only with a reload owed
+		return
+	}
+	refusal, first := r.Err, len(t.results)
+	r.Owed = all
+	if t.dropLive(RolledBack, refusal); t.unsound {
+		r.Err = errUnsound
+	} else {
+		t.Host.Commit()
+		t.reload(ctx, r, t.baseline == nil)
+	}
+	for i := first; i < len(t.results); i++ {
+		if result := &t.results[i]; undecided(refusal) {
+			result.Verdict = Failed
+		} else if r.Err != nil && result.Verdict == RolledBack {
+			result.Verdict = Held
+		}
+	}
+}
+
+// undecided reports whether a command was ended before it could give a verdict.
+func undecided(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+}
+
+// abort reloads nothing, since that would be half of a change. What cannot be taken back stays owed.
+func (t *transaction) abort(order Order) Report {
+	if t.Policy.Reversible() {
+		t.dropLive(Undone, nil)
+	}
+	if !t.unsound {
+		t.Host.Commit()
+	}
+	return t.end(order, Report{Owed: t.owed(order.Pending)})
+}
+
+// end accepts what is live, and removes the markers of all that r does not owe.
+func (t *transaction) end(order Order, r Report) Report {
+	for _, c := range t.live {
+		t.results = append(t.results, Result{Change: c, Verdict: Accepted})
+	}
+	paid := slices.Clone(order.Pending)
+	if !t.Policy.Reloads() {
+		r.Owed = nil
+	} else {
+		for _, c := range t.all {
+			paid = append(paid, c.Dests...)
+		}
+	}
+	t.Host.Paid(slices.DeleteFunc(paid, func(dest string) bool {
+		_, owed := slices.BinarySearch(r.Owed, dest)
+		return owed
+	}))
+	r.Results = t.takeResults()
+	return r
+}

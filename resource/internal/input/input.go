@@ -1,0 +1,54 @@
+// Package input decides which keys a resource gets: the store's, the cache's, or none.
+package input
+
+import (
+	"slices"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/resource/internal/spec"
+	"github.com/confd/confd/resource/status"
+)
+
+// Input stands between the feed and the resources. It is safe for concurrent use.
+type Input struct {
+	Cache   *Cache
+	Secrets *Secrets
+	feed    *backends.Feed
+	wipes   wipes
+}
+
+// New returns the input from feed, whose cache keeps nothing until it is opened.
+func New(feed *backends.Feed) *Input {
+	return &Input{Cache: newCache(feed), Secrets: newSecrets(), feed: feed}
+}
+
+// Receive returns a reading of s as s is to take it.
+func (in *Input) Receive(s *spec.Resource, r backends.Reading) backends.Reading {
+	if !r.Loaded {
+		return r
+	}
+	in.Secrets.read(s.Name, s.Scope.Prefix, r)
+	return in.wipes.check(s, r, in.Cache)
+}
+
+// Stores returns how each store stands.
+func (in *Input) Stores() (stores []status.Store) {
+	health := in.feed.Health()
+	in.Cache.mu.Lock()
+	defer in.Cache.mu.Unlock()
+	for _, h := range health {
+		s := status.Store{Name: h.Source.Name, Connected: h.Read && h.Err == nil}
+		if s.Connected {
+			delete(in.Cache.used, h.Source.ID)
+		}
+		if h.Err != nil {
+			s.Error = h.Err.Error()
+		}
+		if s.StaleSince, s.Cached = in.Cache.used[h.Source.ID]; !s.Cached && h.Read {
+			s.StaleSince = h.Since
+		}
+		// While settings change over, the new store of a name follows the old.
+		stores = append(slices.DeleteFunc(stores, func(old status.Store) bool { return old.Name == s.Name }), s)
+	}
+	return stores
+}

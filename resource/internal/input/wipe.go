@@ -1,0 +1,77 @@
+package input
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/confd/confd/backends"
+	"github.com/confd/confd/memkv"
+	"github.com/confd/confd/resource/internal/spec"
+	"github.com/confd/confd/resource/status"
+)
+
+// lostHistory is one that no store's follows. It keeps a hold when the store's revision has caught up.
+var lostHistory = backends.History{ID: "lost"}
+
+// wiped is the error of a reading whose keys went missing along with the store's history.
+type wiped struct{ error }
+
+// wipes tells keys that were deleted from keys that a store has lost.
+type wipes struct {
+	mu sync.Mutex
+	// had says where each source stood when it last gave a dest some keys. It is zero once they have been deleted.
+	had map[[2]string]backends.History
+}
+
+// check returns r, with a wiped error if one of its layers has lost all of the keys that it had for s.
+func (w *wipes) check(s *spec.Resource, r backends.Reading, c *Cache) backends.Reading {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.had == nil {
+		w.had = map[[2]string]backends.History{}
+	}
+	for _, l := range r.Layers {
+		id := [2]string{s.Path, l.Source.Name}
+		past, known := w.had[id]
+		if !known {
+			past = c.history(s, l.Source)
+		}
+		switch {
+		case !l.Loaded:
+		case hasKeys(s, l.Keys):
+			// Not exact, since an edit of keys can leave it with none at this very revision.
+			w.had[id] = backends.History{ID: l.History.ID, Revision: l.History.Revision}
+		case s.Scope.AllowEmpty || past == backends.History{} || l.Emptied == backends.ByDelete || l.Emptied == 0 && l.History.Deleted(past):
+			w.had[id] = backends.History{}
+		default:
+			w.had[id] = lostHistory
+			c.lose(s, l.Source)
+			r.Err = wiped{fmt.Errorf("%s: the %s has been wiped, restored or replaced, and has none of this resource's keys, so its files are held; "+
+				"put the keys back, or set allow_empty = true to render without them", s.File, strings.TrimSpace("store "+l.Source.Name))}
+		}
+	}
+	return r
+}
+
+// hasKeys does not count the empty folders with which a restore begins.
+func hasKeys(s *spec.Resource, keys memkv.Snapshot) bool {
+	for key, value := range keys.Prefixed("") {
+		asked := func(root string) bool { return path.Join("/", root) == key }
+		if value != "" || !keys.IsMarker(key) && !slices.ContainsFunc(s.Scope.Keys, asked) {
+			return true
+		}
+	}
+	return false
+}
+
+// Held returns why nothing may be rendered from r, or nil.
+func Held(r backends.Reading) error {
+	if err, ok := errors.AsType[wiped](r.Err); ok {
+		return status.During(status.Read, err)
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+package spec
+
+import (
+	"github.com/confd/confd/template"
+)
+
+// Lint adds all that is wrong with s, its commands and its template.
+func (s *Resource) Lint(templates *Templates, opts template.Options, p *Problems) {
+	for _, err := range s.Errs {
+		p.Errorf("%v", err)
+	}
+	p.Warnings = append(p.Warnings, s.Warnings...)
+	s.lintCommands(p)
+	s.lintTemplate(templates, opts, p)
+}
+
+func (s *Resource) lintCommands(p *Problems) {
+	if s.Check != nil && !s.Check.Misspelt() && !s.seesStaged() {
+		p.Warnf("%s: check_cmd has no {{.src}}, so it judges the old file and not the staged one; pass it {{.src}}, or rename it verify_cmd, which runs after the swap", s.At("check_cmd"))
+	}
+}
+
+func (s *Resource) seesStaged() bool {
+	one, _ := s.Check.Command("one")
+	two, _ := s.Check.Command("two")
+	return one.Line != two.Line
+}
+
+func (s *Resource) lintTemplate(templates *Templates, opts template.Options, p *Problems) {
+	if s.Src == "" {
+		return
+	}
+	file, source, err := templates.Of(s, false)
+	if err != nil {
+		p.Errorf("%v", err)
+		return
+	}
+	roots := s.Scope.Keys
+	if _, given := s.entries["keys"]; given && len(roots) == 0 && s.Err != nil {
+		roots = []string{"/"} // they could not be read, which has been reported
+	}
+	errs, warnings := template.Check(file, source, opts, template.Input{Roots: roots, Include: templates.Partial})
+	p.Errors, p.Warnings = append(p.Errors, errs...), append(p.Warnings, warnings...)
+}

@@ -1,0 +1,37 @@
+package spec
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/confd/confd/internal/tomlfile"
+)
+
+var (
+	tieLine    = regexp.MustCompile(`(?im)^[ \t]*(dest|reload[-_]cmd|reload[-_]group|reload[-_]signal|pid[-_]file|verify[-_]cmd)[ \t]*=.*`)
+	verifyLine = regexp.MustCompile(`(?im)^[ \t]*verify[-_]cmd\b`)
+	// bundleValue runs up to the next key, since a list may span lines.
+	bundleValue = regexp.MustCompile(`(?im)^[ \t]*bundle\b(.*(?:\n[^=\n]*$)*)`)
+	nameLike    = regexp.MustCompile(`[^\s"'“”‘’\[\],=]+`)
+)
+
+// salvage finds what ties a broken resource to others. They must not go on as if it
+// did not exist: a bundle would apply in part, or a group go unverified.
+func (s *Resource) salvage() {
+	for _, at := range tieLine.FindAllStringIndex(s.text, -1) {
+		before := strings.Repeat("\n", strings.Count(s.text[:at[0]], "\n"))
+		table, err := tomlfile.Parse(s.File, []byte(before+s.text[at[0]:at[1]]+"\n"))
+		if err != nil {
+			continue
+		}
+		for _, e := range table.Entries() {
+			if _, read := s.entries[e.Name()]; !read && decoders[e.Name()](s, e) == nil {
+				s.entries[e.Name()] = e
+			}
+		}
+	}
+	s.LostVerify = s.Shared["verify_cmd"] == nil && verifyLine.MatchString(s.text)
+	if value := bundleValue.FindStringSubmatch(s.text); value != nil {
+		s.BundleWords = nameLike.FindAllString(value[1], -1)
+	}
+}
