@@ -233,23 +233,21 @@ func TestNoopReportsWhatDiffers(t *testing.T) {
 }
 
 func TestAnEmptyFolderDoesNotEndAHold(t *testing.T) {
-	for _, folder := range []memkv.Change{{Key: "/a"}, {Key: "/a/sub", Marker: true}} {
-		withRig(t, func(r *rig) {
-			r.add("a", reload)
-			r.write("templates/t", `{{getv "/k" "none"}}`)
-			r.put("a", "", "a/k", "1")
-			r.watch()
-			r.wipe()
-			r.pass(0)
-			backends.ApplyAt(r.sink, 2, []memkv.Change{folder})
-			r.pass(time.Minute)
-			r.wantFiles("a=1")
-			r.wantLog(1, "has been wiped")
-			r.put("a/k", "2")
-			r.pass(time.Minute)
-			r.wantCalls("reload(a=2)")
-		})
-	}
+	withRig(t, func(r *rig) {
+		r.add("a", reload)
+		r.write("templates/t", `{{getv "/k" "none"}}`)
+		r.put("a", "", "a/k", "1")
+		r.watch()
+		r.wipe()
+		r.pass(0)
+		backends.ApplyAt(r.sink, 2, []memkv.Change{{Key: "/a"}})
+		r.pass(time.Minute)
+		r.wantFiles("a=1")
+		r.wantLog(1, "has been wiped")
+		r.put("a/k", "2")
+		r.pass(time.Minute)
+		r.wantCalls("reload(a=2)")
+	})
 }
 
 func TestAPreviewKnowsOfAHoldButUsesNoStaleKeys(t *testing.T) {

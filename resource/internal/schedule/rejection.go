@@ -115,7 +115,8 @@ func (t *target) hold(s *State, c *change) {
 // so they go again in ever smaller trials, and only one that has gone alone is rejected.
 func (s *State) halve(g *group, refused []*change) {
 	slices.SortFunc(refused, func(a, b *change) int { return byID(a.target, b.target) })
-	fresh := slices.DeleteFunc(slices.Clone(refused), func(c *change) bool { return c.order.Repeat })
+	known := func(c *change) bool { return c.target.rejection(c.Sum).by == byReload }
+	fresh := slices.DeleteFunc(slices.Clone(refused), known)
 	byVerify := len(refused) > 0 && status.StepOf(refused[0].err) == status.Verify
 	alone := len(fresh) == 1 && !byVerify && !slices.ContainsFunc(refused, func(c *change) bool {
 		return c != fresh[0] && !slices.Contains(fresh[0].target.step.deps, c.target.step)
@@ -127,7 +128,7 @@ func (s *State) halve(g *group, refused []*change) {
 	var suspects []*target
 	for _, c := range refused {
 		switch {
-		case c.order.Repeat || len(refused) == 1 && alone:
+		case known(c) || len(refused) == 1 && alone:
 			c.target.reject(s, c, byReload, batch)
 		case alone: // with dependencies that are known to be refused
 			c.target.block(s, c, false)

@@ -98,7 +98,9 @@ func (s *State) open(g *group) (next time.Time) {
 		return time.Time{}
 	}
 	if s.bequeath(g); len(g.steps) == 0 && len(g.pending) == 0 {
-		delete(s.groups, g.key)
+		if s.groups[g.key] == g { // and not a later one of that key
+			delete(s.groups, g.key)
+		}
 		return time.Time{}
 	}
 	if g.behind > 0 {
