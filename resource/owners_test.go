@@ -168,3 +168,20 @@ func TestAnotherConfdsChildrenAreLeftAlone(t *testing.T) {
 		r.wantSites("a=1 b=2")
 	})
 }
+
+func TestNoopForgetsNoFileThatItLeaves(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.addSites()
+		r.put("s/a", "1", "s/b", "1")
+		r.once(true)
+		r.opts.Noop = true
+		r.watch()
+		r.put("s/b", "", "s/c", "1")
+		r.pass(time.Second)
+		r.write("out/c", "by hand")
+		r.opts.Noop = false
+		r.runner.Configure(r.opts)
+		r.pass(time.Second)
+		r.wantSites("a=1 c=by hand")
+	})
+}

@@ -218,6 +218,9 @@ func (r *Renderer) Settle(c *Change, outcome schedule.Outcome) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if c.differs { // the record must go on saying what is on disk
+		outcome = schedule.NotApplied
+	}
 	if outcome != schedule.NotApplied && !c.kept {
 		c.noteWritten()
 	}
