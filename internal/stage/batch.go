@@ -39,9 +39,9 @@ func (b *Batch) Add(files []*File) error {
 	}
 	var records []any
 	if b.journal == nil {
-		journal, err := create(files[0].work(kindJournal))
+		journal, err := createJournal(files)
 		if err != nil {
-			return err
+			return withoutIDs(err)
 		}
 		b.journal, b.held = journal, hold(journal.Name())
 		records = append(records, journalHeader{journalVersion})
@@ -65,12 +65,22 @@ func (b *Batch) Add(files []*File) error {
 		lines = append(append(lines, '\n'), line...)
 	}
 	if _, err := b.journal.Write(append(lines, '\n')); err != nil {
-		return err
+		return withoutIDs(err)
 	}
 	if err := b.journal.Sync(); err != nil {
 		return err
 	}
 	return syncDir(filepath.Dir(b.journal.Name()))
+}
+
+// createJournal passes over a folder that refuses it, so that only the file in there fails.
+func createJournal(files []*File) (journal *os.File, err error) {
+	for _, f := range files {
+		if journal, err = create(f.work(kindJournal)); err == nil {
+			break
+		}
+	}
+	return journal, err
 }
 
 // Close makes each file's present state final, all in one step.

@@ -53,7 +53,7 @@ func Write(dest string, content []byte, want Attrs, warn func(error)) (*File, er
 		f.inPlace = true
 	}
 	if err != nil {
-		return nil, err
+		return nil, withoutIDs(err)
 	}
 	return f.write(w, content)
 }
@@ -87,7 +87,7 @@ func (f *File) write(w *os.File, content []byte) (*File, error) {
 	f.guard(f.want.Mode)
 	if err := errors.Join(f.fill(w, content, f.want), w.Close()); err != nil {
 		f.Discard()
-		return nil, err
+		return nil, withoutIDs(err)
 	}
 	return f, nil
 }
@@ -206,7 +206,9 @@ func (f *File) sync() error {
 }
 
 // Install puts the file at its destination.
-func (f *File) Install() error {
+func (f *File) Install() error { return withoutIDs(f.install()) }
+
+func (f *File) install() error {
 	if f.installed {
 		return nil
 	}

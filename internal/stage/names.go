@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -26,6 +27,21 @@ const (
 )
 
 func newID() string { return strings.ToLower(rand.Text()[:idLength]) }
+
+var workID = regexp.MustCompile(fmt.Sprintf(`(%s(?:%s|%s|%s))[a-z2-7]{%d}`, regexp.QuoteMeta(infix), kindStaged, kindBackup, kindJournal, idLength))
+
+type idlessError struct{ error }
+
+func (e idlessError) Error() string { return workID.ReplaceAllString(e.error.Error(), "$1*") }
+func (e idlessError) Unwrap() error { return e.error }
+
+// withoutIDs has a failure read the same at each try, so that it is logged once.
+func withoutIDs(err error) error {
+	if err == nil {
+		return nil
+	}
+	return idlessError{err}
+}
 
 // stem returns the start of the paths of dest's work files. A name that is too
 // long, or that a shell would read as syntax, gives way to a plain one and a hash.

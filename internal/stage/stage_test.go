@@ -184,3 +184,36 @@ func TestRecoverLeavesANewerFormatAlone(t *testing.T) {
 	}
 	wantFiles(t, ".", files)
 }
+
+func TestAFolderThatRefusesTheJournalFailsNoOtherFile(t *testing.T) {
+	dir := t.TempDir()
+	// A missing folder refuses it even to root.
+	refused := Removal(filepath.Join(dir, "missing", "a"), func(err error) { t.Error(err) })
+	good := staged(t, filepath.Join(dir, "b"), "new", 0o644)
+	var batch Batch
+	must(t, batch.Add([]*File{refused, good}))
+	must(t, good.Install())
+	must(t, good.Restore())
+	die(&batch, good)
+	Recover([]string{good.Dest}, func(err error) { t.Error(err) })
+	wantFiles(t, dir, nil)
+}
+
+func TestAFailureReadsTheSameAtEachTry(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "file"), nil, 0o644))
+	dest := filepath.Join(dir, "file", "dest")
+	for name, try := range map[string]func() error{
+		"write":   func() error { _, err := Write(dest, nil, Attrs{}, nil); return err },
+		"journal": func() error { return new(Batch).Add([]*File{Removal(dest, nil)}) },
+		"install": func() error {
+			f := staged(t, filepath.Join(dir, "dest"), "", 0o644)
+			f.Discard()
+			return f.Install()
+		},
+	} {
+		if first, second := try(), try(); first == nil || second == nil || first.Error() != second.Error() {
+			t.Errorf("%s: %v, and then %v", name, first, second)
+		}
+	}
+}
