@@ -17,6 +17,7 @@ import (
 	"github.com/confd/confd/resource/internal/plan"
 	"github.com/confd/confd/resource/internal/render"
 	"github.com/confd/confd/resource/internal/schedule"
+	"github.com/confd/confd/resource/internal/spec"
 	"github.com/confd/confd/resource/status"
 )
 
@@ -44,6 +45,7 @@ type engine struct {
 	// mu orders the steps of the scheduler, and guards the rest.
 	mu           sync.Mutex
 	timer        *time.Timer
+	resources    []*spec.Resource
 	groups       map[string]*plan.Group
 	waves        map[string]render.Wave
 	transactions map[string]*transaction
@@ -229,7 +231,7 @@ func (e *engine) transact(a schedule.Order) {
 	ctx, interrupt := context.WithCancelCause(e.ctx)
 	tx := &transaction{make(chan apply.Order, 1), interrupt}
 	e.transactions[a.Group] = tx
-	machine := &apply.Machine{Policy: a.Policy, Commands: e.commands().With("group", a.Name), Program: e.config.Load().Program, Syncer: &e.syncer, Record: record}
+	machine := &apply.Machine{Policy: a.Policy, Commands: e.commands().With("group", a.Name), Program: e.config.Load().Program, Syncer: &e.syncer, Record: record, Dests: e.dests}
 	machine.Running = func(step status.Step) {
 		if e.dispatch(schedule.Running{Group: a.Group, Step: step}); step == status.Reload {
 			e.reloads.Add(1)

@@ -124,7 +124,7 @@ func (e *engine) assign(next *loaded, last []*worker, planned *schedule.Planned)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.groups = map[string]*plan.Group{}
+	e.resources, e.groups = next.resources, map[string]*plan.Group{}
 	for _, st := range next.plan.Steps {
 		w := known[st.Files()]
 		if w == nil {
@@ -181,4 +181,17 @@ func (e *engine) recover(resources, last []*spec.Resource) {
 		}
 	}
 	apply.Recover(dests, e.commands())
+}
+
+// dests returns the files of all resources, as far as they are known without the store.
+func (e *engine) dests() (dests []string) {
+	e.mu.Lock()
+	resources := e.resources
+	e.mu.Unlock()
+	for _, s := range resources {
+		if s.Path != "" {
+			dests = append(dests, foreach.Recorded(s)...)
+		}
+	}
+	return dests
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/confd/confd/internal/stage"
 )
 
 func TestAGoodEditGoesInWhenTheServiceIsBack(t *testing.T) {
@@ -136,5 +138,30 @@ func TestAKilledRunsLockIsTakenOver(t *testing.T) {
 		r.must(os.WriteFile(filepath.Join(r.dir, "out/.a.confd-lock"), nil, 0o600))
 		r.once(true)
 		r.wantFiles("a=2")
+	})
+}
+
+func TestADaemonUndoesAKilledRunsBatchInEveryFolder(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", verify)
+		r.add("b", verify)
+		r.change("conf.d/a.toml", "out/a", "elsewhere/a")
+		r.watch()
+		var batch stage.Batch
+		var lock stage.Lock
+		for _, name := range []string{"elsewhere/a", "out/b"} {
+			dest := filepath.Join(r.dir, name)
+			_, err := lock.Add(dest)
+			r.must(err)
+			f, err := stage.Write(dest, []byte("bad"), stage.Attrs{Mode: 0o644, UID: os.Geteuid(), GID: os.Getegid()}, func(error) {})
+			r.must(err)
+			r.must(batch.Add([]*stage.File{f}))
+			r.must(f.Install())
+		}
+		batch.Abandon()
+		lock.Abandon()
+		r.put("b", "bad too")
+		r.wantFiles("b=1")
+		r.wantLog(2, "Restored")
 	})
 }

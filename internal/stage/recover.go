@@ -63,7 +63,9 @@ func Recover(dests []string, warn func(error)) (restored []string) {
 			var stale Lock
 			_, _ = stale.Add(known[stem]) // it stays if a living run has it
 			stale.Release()
-		case kind != kindLock && !needed[id] && (kind == kindBackup || abandoned(path)):
+		case kind == kindStaged && !needed[id] && abandoned(path),
+			// The journal of a living run may be in a folder that this one knows nothing of.
+			kind == kindBackup && !needed[id] && !inUse(findWork(known[stem], kindLock)):
 			if err := remove(path); err != nil {
 				warn(err)
 			}

@@ -217,3 +217,22 @@ func TestAFailureReadsTheSameAtEachTry(t *testing.T) {
 		}
 	}
 }
+
+func TestRecoverLeavesTheBackupOfALockedDest(t *testing.T) {
+	dir := t.TempDir()
+	dest := filepath.Join(dir, "b")
+	must(t, os.WriteFile(dest, []byte("old"), 0o644))
+	var lock Lock
+	_, err := lock.Add(dest)
+	must(t, err)
+	f := staged(t, dest, "new", 0o644)
+	var batch Batch
+	must(t, batch.Add([]*File{staged(t, filepath.Join(t.TempDir(), "a"), "new", 0o644), f}))
+	must(t, f.Install())
+	Recover([]string{dest}, func(err error) { t.Error(err) })
+	must(t, f.Restore())
+	must(t, batch.Close())
+	lock.Release()
+	f.Discard()
+	wantFiles(t, dir, map[string]string{"b": "old"})
+}

@@ -35,6 +35,8 @@ type Machine struct {
 	Record func([]*Change) []error
 	// LockWait is how long another confd's lock is waited for.
 	LockWait time.Duration
+	// Dests returns all that this confd writes. A killed run's batch may have any of them, and its journal lie beside any.
+	Dests func() []string
 	// Running is told of each command that starts.
 	Running func(status.Step)
 
@@ -42,6 +44,8 @@ type Machine struct {
 	lock   stage.Lock
 	locked map[string]bool
 	files  []*stage.File
+	// recovered says that the stale locks which Prepare finds have had their batch undone.
+	recovered bool
 }
 
 func filesOf(c *Change) []*stage.File { return c.Staged.(Staged).Files() }
@@ -52,6 +56,7 @@ func (m *Machine) Prepare(ctx context.Context, changes []*Change) []error {
 	var ready []*Change
 	var at []int
 	var files, reversible []*stage.File
+	m.recovered = false
 	for i, c := range changes {
 		m.files = append(m.files, filesOf(c)...)
 		back := m.Policy.Reversible() || len(c.Dests) > 1
@@ -89,7 +94,7 @@ func (m *Machine) acquire(ctx context.Context, c *Change, reversible bool) error
 		stale, err := m.lock.Add(dest)
 		if errors.Is(err, stage.ErrLocked) && m.LockWait > 0 {
 			m.Commands.Log.Info("Waiting for another confd, which is trying a change to "+dest, "dest", dest)
-			contested = true
+			contested, m.recovered = true, false
 		}
 		for limit := time.Now().Add(m.LockWait); errors.Is(err, stage.ErrLocked) && time.Now().Before(limit); stale, err = m.lock.Add(dest) {
 			select {
@@ -104,9 +109,9 @@ func (m *Machine) acquire(ctx context.Context, c *Change, reversible bool) error
 		if m.locked == nil {
 			m.locked = map[string]bool{}
 		}
-		if m.locked[dest] = true; stale {
-			contested = true
-			Recover([]string{dest}, m.Commands)
+		if m.locked[dest], contested = true, contested || stale; stale && !m.recovered {
+			m.recovered = true
+			Recover(append(m.Dests(), dest), m.Commands)
 		}
 	}
 	if contested && !slices.ContainsFunc(filesOf(c), func(f *stage.File) bool { return !f.InSync() }) {
