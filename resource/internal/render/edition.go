@@ -15,8 +15,14 @@ import (
 	"github.com/confd/confd/template"
 )
 
-// Limit is how long one render may take.
-const Limit = time.Minute
+const (
+	// Limit is how long one render may take.
+	Limit = time.Minute
+	// A template does one render at a time. One that has waited this long for its turn
+	// compiles a copy, so that a child that runs away holds up no other.
+	turnWait   = time.Second
+	mostCopies = 3
+)
 
 // edition is one version of a template and of the partials that it has used. The files of a for_each share it.
 type edition struct {
@@ -26,17 +32,24 @@ type edition struct {
 	tmpl   *template.Template
 	err    error // why there is no tmpl
 
-	// turn is held for a render, as a template does one at a time.
-	turn     chan struct{}
+	// idle has those of tmpl and its copies that are not rendering.
+	idle     chan *template.Template
+	copies   atomic.Int64
 	partials sync.Map // of []byte, by name
 	// overdue says that a render has hit the Limit. If it is an edit, the last good one then serves without that wait.
 	overdue atomic.Bool
 }
 
 func readEdition(setup Setup, s *spec.Resource, again bool) *edition {
-	e := &edition{opts: setup.Template, turn: make(chan struct{}, 1)}
+	e := &edition{opts: setup.Template, idle: make(chan *template.Template, 1+mostCopies)}
 	e.file, e.source, e.err = setup.Templates.Of(s, again)
 	return e
+}
+
+func (e *edition) compile() {
+	if e.tmpl, e.err = template.Compile(e.file, e.source, e.opts); e.err == nil {
+		e.idle <- e.tmpl
+	}
 }
 
 // matches reports whether e is the same as next, which has just been read, and its partials as they are.
@@ -72,7 +85,7 @@ func (r *Renderer) compile(setup Setup) (_ []*edition, err error) {
 		case r.good != nil && r.good[i].matches(e, setup.Templates):
 			e = r.good[i]
 		case e.err == nil:
-			e.tmpl, e.err = template.Compile(e.file, e.source, e.opts)
+			e.compile()
 		}
 		if editions = append(editions, e); err == nil {
 			err = e.err
@@ -144,19 +157,34 @@ func (e *edition) tooSlow() error {
 	return fmt.Errorf("%s: the render has taken longer than the limit of %s; look for a loop that does too much", e.file, Limit)
 }
 
-func (e *edition) render(ctx context.Context, in template.Input, isEdit bool) ([]byte, error) {
-	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+// borrow returns a template that no other render has, until it is sent to idle.
+func (e *edition) borrow(ctx context.Context) (*template.Template, error) {
+	for impatient := time.After(turnWait); ; {
+		select {
+		case tmpl := <-e.idle:
+			return tmpl, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-impatient:
+			if e.copies.Add(1) <= mostCopies {
+				return template.Compile(e.file, e.source, e.opts)
+			}
+		}
 	}
+}
+
+func (e *edition) render(ctx context.Context, in template.Input, isEdit bool) ([]byte, error) {
+	tmpl, err := e.borrow(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { e.idle <- tmpl }()
 	if isEdit && e.overdue.Load() {
 		return nil, e.tooSlow()
 	}
 	limited, cancel := context.WithTimeout(ctx, Limit)
 	defer cancel()
-	content, err := e.tmpl.Render(limited, in)
+	content, err := tmpl.Render(limited, in)
 	switch {
 	case err == nil || limited.Err() == nil:
 		return content, err
