@@ -185,3 +185,19 @@ func TestNoopForgetsNoFileThatItLeaves(t *testing.T) {
 		r.wantSites("a=1 c=by hand")
 	})
 }
+
+func TestARejectedChildThatMovesLeavesNoFailureBehind(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.addSites(verify, "reload_cmd = 'first'", "debounce = '2s'")
+		r.write("conf.d/other.toml", "[template]\nsrc = 'site'\nfor_each = '/o'\ndest = '"+r.dir+"/out/{{.Name}}'")
+		r.put("s/a", "1", "s/m", "1")
+		r.watch()
+		r.put("s/m", "bad")
+		r.pass(time.Minute)
+		r.wantState("sites", "failing at verify")
+		r.put("s/m", "", "o/m", "2")
+		r.pass(time.Minute)
+		r.wantSites("a=1 m=2")
+		r.wantState("sites", "ok")
+	})
+}

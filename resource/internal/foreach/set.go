@@ -31,6 +31,8 @@ type Set struct {
 	byName       map[string]*Child // those that are in the store
 	byDest       map[string]*Child // those that have left it too, by claimKey
 	refused      map[string]error  // by name
+	// lost has the files that have been taken from their children since the last Update.
+	lost []string
 	// moved says that the resource is new or has other files now, and orphansDue that a record may have files that no child has.
 	moved, orphansDue, starting bool
 }
@@ -66,6 +68,11 @@ func (s *Set) Update(keys memkv.Snapshot, whole, all bool) (children []Child, re
 	}
 	s.keys = keys
 	touched := s.regroup(present)
+	for _, dest := range s.lost { // only a last render ends what their children have failed at
+		if c := s.byDest[claimKey(dest)]; c != nil {
+			touched = append(touched, c)
+		}
+	}
 	// Cached keys may be older than the files, and a source that is missing may have the children.
 	if s.orphansDue && whole {
 		orphans, err := s.findOrphans()
@@ -74,7 +81,7 @@ func (s *Set) Update(keys memkv.Snapshot, whole, all bool) (children []Child, re
 		}
 		touched = append(touched, orphans...)
 	}
-	if all {
+	if s.lost = nil; all {
 		touched = slices.Collect(maps.Values(s.byDest))
 	}
 	for _, c := range touched {
@@ -135,7 +142,7 @@ func (s *Set) census(keys memkv.Snapshot, all bool) (map[string]bool, error) {
 // lose takes a child's file from it. The next Update finds out whether it still needs one.
 func (s *Set) lose(c *Child) {
 	delete(s.byName, c.Name)
-	c.Gone, s.refused[c.Name] = true, errUnchecked
+	c.Gone, s.refused[c.Name], s.lost = true, errUnchecked, append(s.lost, c.Path)
 }
 
 // regroup lets those that leave go first, so that they free their files.
