@@ -246,7 +246,7 @@ func (e *engine) transact(a schedule.Order) {
 			e.dispatch(schedule.Reported{Group: a.Group, Report: report})
 			return <-tx.orders
 		})
-		machine.Close()
+		e.files.Tidy(machine.Close())
 		e.dispatch(schedule.Reported{Group: a.Group, Report: report})
 	})
 }

@@ -1,9 +1,11 @@
 package resource
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -199,5 +201,38 @@ func TestARejectedChildThatMovesLeavesNoFailureBehind(t *testing.T) {
 		r.pass(time.Minute)
 		r.wantSites("a=1 m=2")
 		r.wantState("sites", "ok")
+	})
+}
+
+func TestAnEditDuringANewChildsCheckLeavesNoFolder(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.addSites("check_cmd = 'check'")
+		r.change("conf.d/sites.toml", "{{.Name}}", "{{.Name}}/f")
+		r.watch()
+		r.on("check", func(c call) error { return errors.Join(takes(5*time.Second)(c), errRefused) })
+		r.put("s/a", "1")
+		r.on("check", nil)
+		r.change("conf.d/sites.toml", "{{.Name}}/f", "{{.Name}}.x")
+		r.runner.Refresh()
+		r.pass(time.Minute)
+		r.wantSites("a.x=1")
+	})
+}
+
+func TestARejectedNewChildLeavesNoFolder(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.addSites(verify, reload)
+		r.change("conf.d/sites.toml", "{{.Name}}", "{{.Name}}/f")
+		r.watch()
+		r.on("verify", func(c call) error {
+			if strings.Contains(c.changed, "b/f") {
+				return errRefused
+			}
+			return nil
+		})
+		r.on("reload", takes(time.Second))
+		r.put("s/a", "1", "s/b", "1")
+		r.pass(5 * time.Second)
+		r.wantSites("a=")
 	})
 }

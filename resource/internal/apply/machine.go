@@ -180,11 +180,13 @@ func (m *Machine) Paid(dests []string) {
 // Now returns the time.
 func (m *Machine) Now() time.Time { return time.Now() }
 
-// Close removes the staged files. A batch that was not committed is left for the next try to undo.
-func (m *Machine) Close() {
+// Close removes the staged files, and returns their dests. A batch that was not committed is left for the next try to undo.
+func (m *Machine) Close() (dests []string) {
 	m.batch.Abandon()
 	m.lock.Abandon()
 	for _, f := range m.files {
 		f.Discard()
+		dests = append(dests, f.Dest)
 	}
+	return dests
 }

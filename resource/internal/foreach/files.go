@@ -120,14 +120,16 @@ func (s *Set) End(w Work, applied bool) {
 	s.registry.mu.Lock()
 	defer s.registry.mu.Unlock()
 	c := s.byDest[claimKey(w.Path)]
-	if c == nil {
+	if c == nil && applied {
 		return
+	} else if c == nil { // the resource has been edited since
+		c = &w.Child
 	}
 	c.busy = false
 	if applied {
 		for path := range w.Remove {
 			if other := s.byDest[claimKey(path)]; other == nil || other == c && c.Gone {
-				s.forget(path, c.folders)
+				s.forget(path, 0) // its entry has the folders that were made for it
 			}
 		}
 		c.Former = slices.DeleteFunc(slices.Clone(c.Former), func(path string) bool { return slices.Contains(w.Former, path) })
@@ -137,20 +139,40 @@ func (s *Set) End(w Work, applied bool) {
 		delete(s.byDest, claimKey(c.Path))
 		s.forget(c.Path, c.folders)
 	case !applied && !w.Gone && stage.Absent(c.Path): // or a file that someone puts there would count as confd's
-		s.forget(c.Path, c.folders)
-		c.folders = 0
+		c.folders = max(c.folders, w.folders)
+		if s.forget(c.Path, c.folders); stage.Absent(filepath.Dir(c.Path)) {
+			c.folders = 0
+		} else if c.folders > 0 {
+			s.registry.untidy[c.Path] = c.folders
+		}
 	}
 }
 
 // forget drops the entry of a file, and the folders that were made for it.
 func (s *Set) forget(dest string, folders int) {
-	for dir, n := dest, max(folders, s.entry(dest).Folders); n > 0 && !s.registry.opts.ReadOnly; n-- {
+	if !s.registry.opts.ReadOnly {
+		removeFolders(dest, max(folders, s.entry(dest).Folders))
+	}
+	s.drop(dest)
+}
+
+// Tidy is for the end of a transaction, whose work files have kept the folders of dests from being removed.
+func (g *Registry) Tidy(dests []string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, dest := range dests {
+		removeFolders(dest, g.untidy[dest])
+		delete(g.untidy, dest)
+	}
+}
+
+func removeFolders(dest string, n int) {
+	for dir := dest; n > 0; n-- {
 		dir = filepath.Dir(dir)
 		if info, err := os.Lstat(dir); err == nil && info.IsDir() {
 			_ = os.Remove(dir) // it fails if something else is in there
 		}
 	}
-	s.drop(dest)
 }
 
 // Flush writes the records.

@@ -23,6 +23,8 @@ type Registry struct {
 	plain   map[string]*spec.Resource // by claimKey
 	sets    []*Set
 	records map[string]*Record // those that a set has, by path
+	// untidy has the dests of failed new children whose folders were not empty, with the number of those.
+	untidy map[string]int
 }
 
 // Options are the settings of a Registry.
@@ -45,6 +47,9 @@ func claimKey(path string) string {
 func (g *Registry) Plan(resources []*spec.Resource, opts Options) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.untidy == nil {
+		g.untidy = map[string]int{}
+	}
 	last := map[string]*Set{}
 	for _, s := range g.sets {
 		last[s.resource.File] = s
