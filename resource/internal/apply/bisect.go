@@ -97,7 +97,7 @@ func (b *bisect) search(changes []int, deadline time.Time) bool {
 			if b.now().After(deadline) || b.spent() || b.stop() {
 				return false
 			}
-			if b.admit(changes[at:end]) || b.admit(slices.Concat(changes[:at], changes[end:])) {
+			if b.admit(b.withNeeds(changes[at:end], changes)) || b.admit(slices.Concat(changes[:at], changes[end:])) {
 				return true
 			}
 		}
@@ -106,6 +106,17 @@ func (b *bisect) search(changes []int, deadline time.Time) bool {
 		}
 	}
 	return false
+}
+
+// withNeeds returns run, with those of all that it may not go without.
+func (b *bisect) withNeeds(run, all []int) []int {
+	needed := map[int]bool{}
+	for _, i := range run {
+		for _, step := range b.changes[i].Needs {
+			needed[step] = true
+		}
+	}
+	return append(slices.DeleteFunc(slices.Clone(all), func(i int) bool { return !needed[b.changes[i].Step] }), run...)
 }
 
 // admit makes the changes live if they pass beside those that already are.

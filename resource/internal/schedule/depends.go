@@ -42,10 +42,12 @@ func (s *State) failed(dep *step, sameGroup bool) (failed, rejected bool) {
 	if dep.err == nil && s.tolerates(dep) {
 		return false, false
 	}
+	if dep.blocked { // by one that its dependents depend on too. Its run will show whether its own errors still hold
+		return true, true
+	}
 	if dep.denied || dep.err != nil || len(dep.refused) > 0 {
 		return true, false
 	}
-	failed = dep.blocked
 	for t := range dep.troubled {
 		if t.err == nil || sameGroup && t.state == applying {
 			continue
@@ -118,14 +120,20 @@ func (s *State) swappable(g *group) (ready []*change, took bool) {
 	standings := map[*step]standing{}
 	for _, c := range staged {
 		st := c.target.step
+		if from := c.target.round; from.trial != g.round.trial && !c.waited { // a trial and other changes would spoil each other
+			g.staged, g.late = append(g.staged, c), from
+			continue
+		}
 		if _, known := standings[st]; !known {
 			standings[st] = s.standingAtSwap(st, g, !c.tookAlong)
 		}
 		switch standings[st] {
 		case free:
 			ready = append(ready, c)
+		case behindOwn:
+			c.waited = true
 		case takenAlong:
-			c.tookAlong, took = true, true
+			c.tookAlong, c.waited, took = true, true, true
 		case blocked:
 			c.target.block(s, c, !c.tookAlong)
 			continue

@@ -1,12 +1,10 @@
 package schedule
 
 import (
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/confd/confd/resource/internal/apply"
 	"github.com/confd/confd/resource/status"
 )
 
@@ -111,79 +109,6 @@ func (t *target) hold(s *State, c *change) {
 	t.arrive(s, c, NotApplied)
 }
 
-// halve deals with changes that were refused together. A reload does not say which it has refused,
-// so they go again in ever smaller trials, and only one that has gone alone is rejected.
-func (s *State) halve(g *group, refused []*change) {
-	slices.SortFunc(refused, func(a, b *change) int { return byID(a.target, b.target) })
-	known := func(c *change) bool { return c.target.rejection(c.Sum).by == byReload }
-	fresh := slices.DeleteFunc(slices.Clone(refused), known)
-	byVerify := len(refused) > 0 && status.StepOf(refused[0].err) == status.Verify
-	alone := len(fresh) == 1 && !byVerify && !slices.ContainsFunc(refused, func(c *change) bool {
-		return c != fresh[0] && !slices.Contains(fresh[0].target.step.deps, c.target.step)
-	})
-	batch := g.round.batch
-	if batch == 0 {
-		batch = s.generation
-	}
-	var suspects []*target
-	for _, c := range refused {
-		switch {
-		case known(c) || len(refused) == 1 && alone:
-			c.target.reject(s, c, byReload, batch)
-		case alone: // with dependencies that are known to be refused
-			c.target.block(s, c, false)
-		default:
-			c.target.reject(s, c, suspected, batch)
-			suspects = append(suspects, c.target)
-		}
-	}
-	if len(suspects) == 0 {
-		return
-	}
-	parts := [][]*target{suspects}
-	if half := len(suspects) / 2; half > 0 && !byVerify { // a bisect halves by itself
-		parts = [][]*target{suspects[:half], suspects[half:]}
-	}
-	g.trials, g.tried = append(parts, g.trials...), true
-	err := refused[0].err
-	s.do(Note{Level: slog.LevelWarn, Err: err, Group: g.name, Rank: g.rank,
-		Text: fmt.Sprintf("Took back %s, to try again in a smaller batch: %v", summary(suspects[0].dests(), len(suspects)), err)})
-}
-
-func summary(first string, count int) string {
-	if count > 1 {
-		return fmt.Sprintf("%s and %d more", first, count-1)
-	}
-	return first
-}
-
-func (s *State) startTrial(g *group) {
-	trial := g.trials[0]
-	g.trials, g.round.only = g.trials[1:], map[*step]bool{}
-	for _, t := range trial {
-		if i := slices.IndexFunc(t.rejections, func(r rejection) bool { return r.by == suspected }); i >= 0 && !t.step.gone {
-			g.round.batch = t.rejections[i].batch
-			for _, st := range append(slices.Clip(t.step.deps), t.step) {
-				g.round.only[st] = true
-			}
-			t.forgive(suspected)
-			t.step.join(s, work{targets: []*target{t}, along: true})
-		}
-	}
-}
-
-// inTrial reports whether a slow member of the last trial is still on its way.
-func (g *group) inTrial() bool {
-	for _, st := range g.steps {
-		for t := range st.busy {
-			if t.round.only != nil {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // forgive drops t's rejections by one judge or, with 0, by any.
 func (t *target) forgive(by judge) {
 	t.rejections = slices.DeleteFunc(t.rejections, func(r rejection) bool { return by == 0 || r.by == by })
@@ -197,89 +122,5 @@ func (st *step) forgive(s *State, by judge) {
 			t.holds, t.heldSum, t.failures = 0, "", 0
 			st.ask(s, work{targets: []*target{t}, along: true})
 		}
-	}
-}
-
-// widen takes into g's round, once, the rejected and held targets that its changes may have made fit.
-func (s *State) widen(g *group) (took bool) {
-	r := g.round
-	var fresh map[*step]bool
-	if r.transaction != nil && r.only == nil && !r.widened {
-		fresh = r.transaction.fresh
-	}
-	if s.mode == Once || !s.running {
-		clear(g.released)
-		return false
-	}
-	if len(fresh) == 0 && (len(g.released) == 0 || r.only != nil) {
-		return false
-	}
-	r.widened = r.widened || len(fresh) > 0
-	for _, st := range g.steps {
-		afterFresh := slices.ContainsFunc(st.deps, func(dep *step) bool { return fresh[dep] })
-		for _, t := range st.sortedTroubled() {
-			released := slices.ContainsFunc(t.rejections, func(r rejection) bool { return r.by == byReload && g.released[r.batch] })
-			if t.state == idle && !t.rejectedBy(suspected) &&
-				(released || afterFresh && t.rejectedBy(byReload) || len(fresh) > 0 && (t.held || t.rejectedBy(byVerify))) {
-				if released {
-					t.forgive(byReload) // so that the batch can be halved again
-				}
-				t.retry(true)
-				took = true
-				st.join(s, work{targets: []*target{t}})
-			}
-		}
-	}
-	clear(g.released)
-	return took
-}
-
-func (g *group) troubledWhere(is func(*target) bool) (targets []*target) {
-	for _, st := range g.steps {
-		targets = append(targets, slices.DeleteFunc(st.sortedTroubled(), func(t *target) bool { return !is(t) })...)
-	}
-	return targets
-}
-
-func (g *group) refusedByVerify() []*target {
-	return g.troubledWhere(func(t *target) bool { return t.rejectedBy(byVerify) && !t.rejectedBy(suspected) })
-}
-
-func (s *State) retryVerified(g *group) {
-	for _, t := range g.refusedByVerify() {
-		t.retry(true)
-		t.step.ask(s, work{targets: []*target{t}})
-	}
-}
-
-// retryEdits has edited templates tried again whose last good version has now gone in beside a
-// dependency or dependent. They may have been refused only for want of that.
-func (s *State) retryEdits(tx *transaction, results []apply.Result) {
-	for _, r := range results {
-		t := tx.changes[r.Change].target
-		if r.Verdict == apply.Accepted && len(t.rejections) > 0 &&
-			slices.ContainsFunc(slices.Concat(t.step.deps, t.step.dependents), func(st *step) bool { return tx.swapped[st] }) {
-			t.retry(true)
-			t.step.ask(s, work{targets: []*target{t}})
-		}
-	}
-}
-
-// takeHeld has the held changes tried with a reload that keeps failing: the service may need them to come back.
-func (s *State) takeHeld(g *group) {
-	if at := s.reloadAt(g); g.reload.tries < downAfter || g.reload.tookHeld || at.IsZero() || at.After(s.now) || s.mode == Once {
-		return
-	}
-	g.reload.tookHeld = true
-	for _, t := range g.troubledWhere(func(t *target) bool { return t.held && t.state == idle }) {
-		t.step.join(s, work{targets: []*target{t}, along: true})
-	}
-}
-
-// releaseHeld has the held changes tried, now that the service takes a reload again.
-func (s *State) releaseHeld(g *group) {
-	for _, t := range g.troubledWhere(func(t *target) bool { return t.held && t.state == idle }) {
-		t.holds++
-		t.step.ask(s, work{targets: []*target{t}, along: true})
 	}
 }

@@ -57,13 +57,10 @@ type group struct {
 // round is a group's due steps at one generation, on their way to one reload.
 type round struct {
 	wave uint64
-	// batch is the refused batch that it is a trial of.
-	batch uint64
 	// unanswered counts the Lists and Requests of its wave, and heard is when one was last sent or answered.
 	unanswered int
 	heard      time.Time
-	// only makes it a trial, which no other steps join.
-	only map[*step]bool
+	trial      *trial
 	// widened says that it has taken in the rejections that its changes may cure.
 	widened            bool
 	verifyNow, aborted bool
@@ -148,8 +145,8 @@ func (s *State) open(g *group) (next time.Time) {
 
 	g.round = &round{}
 	// A slow change goes alone if it is of a trial, or has older keys than the others would.
-	if g.late != nil && (g.late.only != nil || slices.ContainsFunc(g.staged, func(c *change) bool { return c.target.step.wake != nil })) {
-		g.round.only, g.round.batch = g.late.only, g.late.batch
+	if g.late != nil && (g.late.trial != nil || slices.ContainsFunc(g.staged, func(c *change) bool { return c.target.step.wake != nil })) {
+		g.round.trial = g.late.trial
 		return time.Time{}
 	}
 	if g.tried = trial; trial {
@@ -227,7 +224,7 @@ func (s *State) proceed(g *group) time.Time {
 		s.finish(g, apply.Abort)
 		return time.Time{}
 	}
-	if s.mode == Once && r.only == nil {
+	if s.mode == Once && r.trial == nil {
 		g.fix(s)
 	}
 	waitUntil := s.startWave(g)
@@ -272,7 +269,7 @@ func (s *State) startWave(g *group) (waitUntil time.Time) {
 	for again := s.running; again; {
 		again, waitUntil, g.rescan = false, time.Time{}, false
 		for _, st := range slices.SortedFunc(maps.Keys(g.active), func(a, b *step) int { return a.plan.Rank - b.plan.Rank }) {
-			if st.run == nil || st.listing || r.only != nil && !r.only[st] {
+			if st.run == nil || st.listing || r.trial != nil && !r.trial.steps[st] {
 				continue
 			}
 			switch standing, cause := s.standing(st); standing {
@@ -307,7 +304,7 @@ func (s *State) close(g *group) {
 		g.incomplete = true
 		s.undoStaged(g)
 	}
-	g.rescan = g.rescan || g.round.only != nil
+	g.rescan = g.rescan || g.round.trial != nil
 	for st := range g.active {
 		if st.run != nil && !st.blocked {
 			st.run.along = st.run.along || st.run.tookAlong // it has not had its try

@@ -63,8 +63,8 @@ type change struct {
 	order  *apply.Change
 	since  time.Time
 	along  bool
-	// tookAlong says that it has been slow, and has had its rejected dependencies tried again.
-	tookAlong bool
+	// Being slow, it has waited for a dependency, or has had those that were rejected tried again.
+	waited, tookAlong bool
 	// err is why a command has refused it.
 	err error
 }
