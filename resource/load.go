@@ -177,7 +177,7 @@ func (e *engine) recover(resources, last []*spec.Resource) {
 	var dests []string
 	for _, s := range resources {
 		if !known[s.Path] {
-			dests = append(dests, foreach.Recorded(s)...)
+			dests = append(dests, e.files.Recorded(s)...)
 		}
 	}
 	apply.Recover(dests, e.commands())
@@ -190,7 +190,7 @@ func (e *engine) dests() (dests []string) {
 	e.mu.Unlock()
 	for _, s := range resources {
 		if s.Path != "" {
-			dests = append(dests, foreach.Recorded(s)...)
+			dests = append(dests, e.files.Recorded(s)...)
 		}
 	}
 	return dests

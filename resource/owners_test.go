@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/confd/confd/internal/stage"
 )
 
 func TestOneBadChildDoesNotKeepTheProgramFromStarting(t *testing.T) {
@@ -234,5 +236,20 @@ func TestARejectedNewChildLeavesNoFolder(t *testing.T) {
 		r.put("s/a", "1", "s/b", "1")
 		r.pass(5 * time.Second)
 		r.wantSites("a=")
+	})
+}
+
+func TestAKilledRunsBatchIsUndoneAfterAnEditOfForEach(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.addSites(verify)
+		r.put("s/a", "1", "t/b", "1")
+		r.once(true)
+		var batch stage.Batch
+		removal := stage.Removal(filepath.Join(r.dir, "out/a"), func(error) {})
+		r.must(errors.Join(batch.Add([]*stage.File{removal}), removal.Install()))
+		batch.Abandon()
+		r.change("conf.d/sites.toml", "'/s'", "'/t'")
+		r.once(true)
+		r.wantSites("b=1")
 	})
 }

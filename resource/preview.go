@@ -8,7 +8,6 @@ import (
 
 	"github.com/confd/confd/internal/child"
 	"github.com/confd/confd/internal/stage"
-	"github.com/confd/confd/resource/internal/foreach"
 	"github.com/confd/confd/resource/internal/plan"
 	"github.com/confd/confd/resource/internal/render"
 	"github.com/confd/confd/resource/internal/schedule"
@@ -66,7 +65,7 @@ func (e *engine) preview(key string) {
 		}
 	}
 	reloads := !o.SyncOnly && g.Policy.Reloads()
-	if len(p.Files) == 0 && (!reloads || !e.once || !owesOnDisk(g)) {
+	if len(p.Files) == 0 && (!reloads || !e.once || !e.owesOnDisk(g)) {
 		return
 	}
 	if line := g.Policy.VerifyCmd; line != "" && !o.SyncOnly {
@@ -78,9 +77,9 @@ func (e *engine) preview(key string) {
 	e.show(g.Steps[len(g.Steps)-1].Rank, func() { o.Preview(p) })
 }
 
-func owesOnDisk(g *plan.Group) bool {
+func (e *engine) owesOnDisk(g *plan.Group) bool {
 	return slices.ContainsFunc(g.Steps, func(st *plan.Step) bool {
-		return slices.ContainsFunc(st.Resources, func(s *spec.Resource) bool { return slices.ContainsFunc(foreach.Recorded(s), stage.Owed) })
+		return slices.ContainsFunc(st.Resources, func(s *spec.Resource) bool { return slices.ContainsFunc(e.files.Recorded(s), stage.Owed) })
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/confd/confd/resource/internal/foreach"
 	"github.com/confd/confd/resource/internal/plan"
 	"github.com/confd/confd/resource/internal/spec"
 )
@@ -44,7 +43,7 @@ func (w *worker) noticesOthers() bool {
 
 // feeds reports whether a file of st is an input of the store.
 func (p *pass) feeds(st *plan.Step) bool {
-	return slices.ContainsFunc(st.Resources, func(s *spec.Resource) bool { return slices.ContainsFunc(foreach.Recorded(s), p.feed.Reads) })
+	return slices.ContainsFunc(st.Resources, func(s *spec.Resource) bool { return slices.ContainsFunc(p.files.Recorded(s), p.feed.Reads) })
 }
 
 // templateNames returns the base names of file and of what it leads to.

@@ -102,14 +102,38 @@ func (g *Registry) Foresee(r *spec.Resource, keys memkv.Snapshot) {
 }
 
 // Recorded returns the files of r, as far as they are known without the store.
-func Recorded(r *spec.Resource) []string {
+func (g *Registry) Recorded(r *spec.Resource) (dests []string) {
 	if r.ForEach == nil || r.Err != nil {
 		return []string{r.Path}
 	}
-	if record, err := read(recordPath(r)); err == nil { // the resource reports an error itself
-		return record.Paths()
+	g.mu.Lock()
+	author, own := g.author(r), recordPath(r)
+	g.mu.Unlock()
+	for _, path := range recordsIn(filepath.Dir(own)) {
+		// The resource reports an error itself.
+		if record, err := read(path); err == nil && (path == own || author != "" && record.author == author) {
+			dests = append(dests, record.Paths()...)
+		}
 	}
-	return nil
+	return dests
+}
+
+// author marks the records of r, or is empty if r may be the same file in a confd that has other children.
+func (g *Registry) author(r *spec.Resource) string {
+	if r.Varies() {
+		return ""
+	}
+	return stage.Sum([]byte(g.opts.Identity + "\x00" + r.Name))[:16]
+}
+
+func recordsIn(folder string) (paths []string) {
+	files, _ := os.ReadDir(folder) // it may not exist yet
+	for _, file := range files {
+		if strings.HasSuffix(file.Name(), suffix) {
+			paths = append(paths, filepath.Join(folder, file.Name()))
+		}
+	}
+	return paths
 }
 
 // open reads the record of s, and those that it kept under other names before it was edited.
@@ -124,17 +148,12 @@ func (s *Set) open() (err error) {
 			return err
 		}
 	}
-	author := ""
-	if !r.Varies() { // or it may be the same file in a confd that has other children
-		author = stage.Sum([]byte(g.opts.Identity + "\x00" + r.Name))[:16]
-	}
+	author := g.author(r)
 	own.author, own.outdated = author, own.outdated || own.author != author
 	s.own, s.strangers = own, nil
 	s.adopt(own)
-	files, _ := os.ReadDir(own.folder) // it may not exist yet
-	for _, file := range files {
-		path := filepath.Join(own.folder, file.Name())
-		if !strings.HasSuffix(path, suffix) || g.records[path] != nil {
+	for _, path := range recordsIn(own.folder) {
+		if g.records[path] != nil {
 			continue
 		}
 		if other, err := read(path); err == nil && author != "" && other.author == author {
