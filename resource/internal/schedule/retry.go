@@ -71,6 +71,18 @@ func (s *State) retryEdits(tx *transaction, results []apply.Result) {
 	}
 }
 
+// retryDependents has those of st that a reload has rejected tried together with it, which its trial has not done.
+func (s *State) retryDependents(st *step) {
+	for _, d := range st.dependents {
+		for _, t := range d.sortedTroubled() {
+			if d.group == st.group && t.rejectedBy(byReload) {
+				t.retry(true)
+				d.ask(s, work{targets: []*target{t}, along: true})
+			}
+		}
+	}
+}
+
 // takeHeld has the held changes tried with a reload that keeps failing: the service may need them to come back.
 func (s *State) takeHeld(g *group) {
 	if at := s.reloadAt(g); g.reload.tries < downAfter || g.reload.tookHeld || at.IsZero() || at.After(s.now) || s.mode == Once {

@@ -21,14 +21,18 @@ func (s *State) halve(g *group, refused []*change) {
 	open := func(c *change) bool { return !known(c) && (trial == nil || trial.members[c.target]) }
 	fresh := slices.DeleteFunc(slices.Clone(refused), func(c *change) bool { return !open(c) })
 	byVerify := len(refused) > 0 && status.StepOf(refused[0].err) == status.Verify
-	alone := len(fresh) == 1 && !byVerify && !slices.ContainsFunc(refused, func(c *change) bool {
+	alone := len(fresh) == 1 && !byVerify && (trial != nil || !slices.ContainsFunc(refused, func(c *change) bool {
 		return c != fresh[0] && !slices.Contains(fresh[0].target.step.deps, c.target.step)
-	})
+	}))
 	var suspects []*target
 	for _, c := range refused {
 		switch {
-		case known(c) || len(refused) == 1 && !byVerify:
+		case known(c):
 			c.target.reject(s, c, byReload, batch)
+		case len(refused) == 1 && !byVerify:
+			if c.target.reject(s, c, byReload, batch); trial != nil {
+				s.retryDependents(c.target.step)
+			}
 		case alone || !open(c): // it has gone with dependencies that are known to be refused
 			c.target.block(s, c, false)
 		default:

@@ -224,7 +224,7 @@ func (w *world) pass(d time.Duration) {
 
 func (w *world) boot() {
 	w.state, w.renderers, w.transactions = &schedule.State{}, map[string]*renderer{}, map[string]*transaction{}
-	w.services = map[string]*service{}
+	w.services, w.circular = map[string]*service{}, map[string]bool{}
 	w.dispatch(schedule.Start{Mode: w.mode})
 	w.replan(nil)
 	w.tick()
@@ -262,6 +262,7 @@ func (w *world) write(change map[string]content) {
 		if r := w.renderers[key]; slices.ContainsFunc(r.resources, func(r *resource) bool {
 			return slices.ContainsFunc(r.dests(), func(dest string) bool { _, changed := change[dest]; return changed })
 		}) {
+			r.wokenAt = cmp.Or(r.wokenAt, w.now)
 			events = append(events, schedule.Keys{Renderer: r, Input: r.input(), Changed: true, Since: w.now})
 		}
 	}
@@ -297,7 +298,7 @@ func (w *world) replan(edited *resource) {
 		w.failf("the confdir is at fault: %v", problems.Errors)
 	}
 	known := w.renderers
-	w.renderers, w.circular, w.planned = map[string]*renderer{}, map[string]bool{}, map[string]bool{}
+	w.renderers, w.planned = map[string]*renderer{}, map[string]bool{}
 	var keys []schedule.Event
 	for _, st := range planned.Plan.Steps {
 		r := known[st.Files()]
@@ -305,7 +306,7 @@ func (w *world) replan(edited *resource) {
 			r = newRenderer(w, st)
 		}
 		for _, member := range r.resources {
-			w.circular[member.name], w.services[st.Group.Key] = st.Group.Circular, member.service
+			w.circular[member.name], w.services[st.Group.Key] = w.circular[member.name] || st.Group.Circular, member.service
 		}
 		w.renderers[st.Files()], w.planned[st.Group.Key] = r, true
 		planned.Renderers, planned.Edited = append(planned.Renderers, r), append(planned.Edited, slices.Contains(r.resources, edited))
