@@ -253,3 +253,18 @@ func TestAKilledRunsBatchIsUndoneAfterAnEditOfForEach(t *testing.T) {
 		r.wantSites("b=1")
 	})
 }
+
+func TestARemovalThatNoopLeavesEndsWithTheChildsReturn(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.addSites()
+		r.put("s/a", "1", "s/b", "1")
+		r.once(true)
+		r.opts.Noop = true
+		r.watch()
+		r.put("s/b", "")
+		r.wantState("sites", "differs")
+		r.put("s/b", "1")
+		r.pass(time.Second)
+		r.wantState("sites", "ok")
+	})
+}

@@ -105,6 +105,8 @@ func TestASetBrokenByAnotherFileIsWatched(t *testing.T) {
 		r.pass(time.Minute)
 		r.wantCalls("", "reload")
 		r.wantFiles("a=1 foreign=bad")
+		r.wantLog(1, "the fault may lie elsewhere")
+		r.wantLog(1, "Rejected the new")
 		if err := os.Remove(filepath.Join(r.dir, "out/foreign")); err != nil {
 			t.Fatal(err)
 		}

@@ -87,6 +87,7 @@ func (w *world) disturb() {
 		w.sighup()
 	case 7:
 		w.logf("crash")
+		w.crashed = true
 		w.crash()
 		w.boot()
 	default:
@@ -271,13 +272,13 @@ func (w *world) checkRest() {
 				want = file{}
 			}
 			switch {
+			case w.markers[dest] && (!r.absent || !w.crashed): // no later run looks beside a dest that it does not have
+				w.failf("a reload is owed for %s", dest)
 			case r.absent:
 			case w.disk[dest] != want:
 				w.failf("%s has %v, want %v", dest, w.disk[dest], want)
 			case r.service.loaded[dest] != want && r.service.reloads:
 				w.failf("the service has %v for %s, want %v", r.service.loaded[dest], dest, want)
-			case w.markers[dest]:
-				w.failf("a reload is owed for %s", dest)
 			}
 		}
 	}

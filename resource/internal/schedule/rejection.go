@@ -86,8 +86,10 @@ func (t *target) reject(s *State, c *change, by judge, batch uint64) {
 
 func (t *target) logRejection(s *State, c *change) {
 	level, what := slog.LevelError, "the new"
-	if c.order.Repeat || t.heldSum == c.Sum {
+	if c.order.Repeat {
 		level = slog.LevelWarn
+	} else if t.held && t.heldSum == c.Sum && sameError(t.err, c.err) {
+		level = slog.LevelDebug
 	}
 	if c.Gone {
 		what = "the removal of"

@@ -148,7 +148,7 @@ func (t *target) arrive(s *State, c *change, outcome Outcome) {
 	if again := t.again; again != nil {
 		t.again = nil
 		st.ask(s, *again)
-	} else if c.Gone && outcome == Applied {
+	} else if c.Gone && outcome == Applied && !t.differs {
 		delete(st.targets, t.id)
 	}
 	st.rest(s)

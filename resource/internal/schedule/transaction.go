@@ -24,6 +24,8 @@ type transaction struct {
 	// along says that it has a change that is only there for a dependent's sake, and wanted that it has another.
 	along, wanted bool
 	unverified    bool
+	// excused says that the log has been told that the old files fail too.
+	excused bool
 	// since is when the oldest change of keys that it has accepted arrived.
 	since time.Time
 }
@@ -145,6 +147,10 @@ func (s *State) judge(g *group, c *change, result apply.Result) (refused bool) {
 	case result.Verdict == apply.Untried:
 		return true
 	case result.Verdict == apply.Held && (t.holds < mostHolds || t.heldSum != c.Sum):
+		if status.StepOf(c.err) == status.Verify && t.heldSum != c.Sum && !tx.excused {
+			tx.excused = true
+			s.do(Note{Level: slog.LevelError, Text: "The files fail even without the new ones, so the fault may lie elsewhere", Group: g.name, Rank: g.rank})
+		}
 		t.hold(s, c)
 	default:
 		return true
@@ -154,16 +160,10 @@ func (s *State) judge(g *group, c *change, result apply.Result) (refused bool) {
 
 // followUp has the rejections by verify_cmd tried again where results give a reason.
 func (s *State) followUp(g *group, results []apply.Result) {
-	accepted, rejected, held := false, false, error(nil)
+	accepted, rejected := false, false
 	for _, r := range results {
 		accepted = accepted || r.Verdict == apply.Accepted && !r.Repeat
 		rejected = rejected || r.Verdict == apply.Rejected && !r.Repeat
-		if r.Verdict == apply.Held && status.StepOf(r.Err) == status.Verify {
-			held = r.Err
-		}
-	}
-	if held != nil {
-		s.do(Note{Level: slog.LevelError, Text: "The files fail even without the new ones, so the fault may lie elsewhere", Group: g.name, Rank: g.rank})
 	}
 	if s.mode == Once || g.policy.VerifyCmd == "" {
 		return

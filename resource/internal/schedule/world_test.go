@@ -98,8 +98,8 @@ type world struct {
 	writes    int
 	log       []write
 	// hangs names the kind of work of which the next will hang.
-	hangs     string
-	misjudged bool
+	hangs              string
+	misjudged, crashed bool
 
 	// These outlast a crash.
 	disk        map[string]file
