@@ -54,7 +54,7 @@ func optional(key, value string) string {
 func confd(s *site, j job, name string) []string {
 	const upstream = "upstream {{$s}} {\n{{range gets (printf \"/svc/%s/*\" $s)}}  server {{.Value}};\n{{end}}}\n"
 	check := "check_cmd"
-	if name == "confd" {
+	if name == "confd" || name == "released" {
 		check = "verify_cmd"
 	}
 	for _, f := range j.files {

@@ -25,7 +25,6 @@ func BenchmarkGrowth(b *testing.B) {
 		b.Run(c.what, func(b *testing.B) {
 			type size struct {
 				*data
-				daemon                 *daemon
 				once, resident, change *row
 			}
 			var sizes [2]size
@@ -36,26 +35,35 @@ func BenchmarkGrowth(b *testing.B) {
 					once: newRow(name+", -onetime", "ms"), resident: newRow(name+", resident", "MB"), change: newRow(name+", one change", "ms"),
 				}
 			}
-			small, large, p := &sizes[0], &sizes[1], install(b, "confd")
+			small, large := &sizes[0], &sizes[1]
 			large.once.base, large.resident.base, large.change.base = small.once, small.resident, small.change
+			programs := []program{install(b, "confd")}
+			if *paths["released"] != "" {
+				programs = append(programs, install(b, "released"))
+			}
 			// The sizes take turns, since a shared machine's speed drifts.
 			for range *rounds {
-				for _, s := range sizes {
-					s.once.add(p, s.newSite(p, c.job(s.data)).once())
+				for _, p := range programs {
+					for _, s := range sizes {
+						s.once.add(p, s.newSite(p, c.job(s.data)).once())
+					}
 				}
 			}
-			for i, s := range sizes {
-				sizes[i].daemon = s.newSite(p, c.job(s.data)).watch()
-				defer sizes[i].daemon.close()
-			}
-			for range *rounds {
-				for _, s := range sizes {
-					ms, _ := s.daemon.timeChange(1)
-					s.change.add(p, ms)
+			for _, p := range programs {
+				var daemons [len(sizes)]*daemon
+				for i, s := range sizes {
+					daemons[i] = s.newSite(p, c.job(s.data)).watch()
 				}
-			}
-			for _, s := range sizes {
-				s.resident.add(p, s.daemon.residentMB())
+				for range *rounds {
+					for i, s := range sizes {
+						ms, _ := daemons[i].timeChange(1)
+						s.change.add(p, ms)
+					}
+				}
+				for i, s := range sizes {
+					s.resident.add(p, daemons[i].residentMB())
+					daemons[i].close()
+				}
 			}
 		})
 	}

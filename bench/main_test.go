@@ -18,8 +18,8 @@ import (
 
 var (
 	paths = map[string]*string{}
-	// order is that of the table's columns. The first two are ours.
-	order  = []string{"confd", "minimal", "original", "abtreece", "remco", "consul-template"}
+	// order is that of the table's columns. The first three are ours: released is an earlier confd to compare with.
+	order  = []string{"confd", "minimal", "released", "original", "abtreece", "remco", "consul-template"}
 	rounds = flag.Int("rounds", 5, "how many turns each program gets at a workload")
 	table  []*row
 	// root holds every site until the end: on ext4, files that were just deleted slow the making of new ones.
@@ -70,7 +70,7 @@ func (r *row) ratio() string {
 		return fmt.Sprintf("%.1f× its tenth", r.median("confd")/r.base.median("confd"))
 	}
 	var peers []float64
-	for _, name := range order[2:] {
+	for _, name := range order[3:] {
 		if len(r.samples[name]) > 0 {
 			peers = append(peers, r.median(name))
 		}
