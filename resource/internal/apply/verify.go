@@ -44,10 +44,10 @@ func (t *transaction) verify(ctx context.Context) {
 			t.drop(c, Failed, fmt.Errorf("cannot swap files for verify_cmd: %w", v.broken))
 		case b.live[i]:
 			t.live = append(t.live, c)
-		case slices.ContainsFunc(c.Needs, func(step int) bool { return out[step] }):
-			t.drop(c, Blocked, nil)
 		case undecided(blame):
 			t.drop(c, Failed, blame)
+		case slices.ContainsFunc(c.Needs, func(step int) bool { return out[step] }):
+			t.drop(c, Blocked, nil)
 		case ctx.Err() != nil:
 			t.drop(c, Undone, nil)
 		case !sound:

@@ -78,6 +78,13 @@ func (s *Set) Begin(dest string) Work {
 	return w
 }
 
+// Has reports whether dest is the file of a child, which may have gone.
+func (s *Set) Has(dest string) bool {
+	s.registry.mu.Lock()
+	defer s.registry.mu.Unlock()
+	return s.byDest[claimKey(dest)] != nil
+}
+
 // ErrForeign is the refusal of a file that someone else has made.
 var ErrForeign = errors.New("confd has not made the file that is there; remove that file, or rename the child")
 

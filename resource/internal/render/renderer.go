@@ -230,6 +230,9 @@ func (r *Renderer) Settle(c *Change, outcome schedule.Outcome) {
 	if outcome != schedule.Applied {
 		return
 	}
+	if c.gone() && c.set != nil && c.set.Has(c.id) {
+		return // it has come back meanwhile
+	}
 	if delete(r.unapplied, c.id); c.gone() {
 		delete(r.targets, c.id)
 		r.readers.Set(c.id, nil)

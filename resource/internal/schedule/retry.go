@@ -54,7 +54,7 @@ func (g *group) refusedByVerify() []*target {
 func (s *State) retryVerified(g *group) {
 	for _, t := range g.refusedByVerify() {
 		t.retry(true)
-		t.step.ask(s, work{targets: []*target{t}})
+		t.step.ask(s, work{targets: []*target{t}, along: true})
 	}
 }
 
@@ -65,7 +65,7 @@ func (s *State) retryEdits(tx *transaction, results []apply.Result) {
 		t := tx.changes[r.Change].target
 		if r.Verdict == apply.Accepted && len(t.rejections) > 0 &&
 			slices.ContainsFunc(slices.Concat(t.step.deps, t.step.dependents), func(st *step) bool { return tx.swapped[st] }) {
-			t.retry(true)
+			t.forgive(0)
 			t.step.ask(s, work{targets: []*target{t}})
 		}
 	}

@@ -82,7 +82,7 @@ func (r *renderer) list(a schedule.List) {
 		ids = r.resources[0].dests()
 	}
 	for _, res := range r.resources {
-		if len(res.after) > 0 && r.w.now.Sub(in.at) >= schedule.Patience && r.stale(in) {
+		if r.w.now.Sub(in.at) >= schedule.Patience && r.stale(in) {
 			r.w.trouble(res, r.w.now.Add(time.Minute)) // it has waited that long for another group, and goes with the keys that it had
 		}
 	}
@@ -175,7 +175,7 @@ func (r *renderer) settle(c *change, outcome schedule.Outcome) {
 	if outcome != schedule.Applied {
 		return
 	}
-	if r.good[c.id] = c.templates; c.id != "" && !c.files[c.id].exists() {
+	if r.good[c.id] = c.templates; c.id != "" && !c.files[c.id].exists() && !r.listed.store[c.id].exists() {
 		delete(r.good, c.id)
 		delete(r.known, c.id)
 	}

@@ -84,6 +84,9 @@ func (t *target) dests() string {
 func (t *target) request(s *State, r *round, w *work) Request {
 	t.state, t.first, t.since, t.began, t.checking, t.round = rendering, w.first, w.since, s.now, false, r
 	t.step.busy[t], t.retryAt = struct{}{}, time.Time{}
+	if t.installed != nil && t.installed.Gone {
+		t.installed = nil // the child may be back, and must not end with that reload
+	}
 	r.unanswered++
 	s.unanswered++
 	request := Request{Target: t.id}
