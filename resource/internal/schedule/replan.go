@@ -44,6 +44,9 @@ func (e Planned) happen(s *State) {
 			changed[st.group], changed[g] = true, true
 			s.move(st, g)
 			st.interrupt(s)
+			if st.run != nil { // its input is of the old plan, but its dependents must go on waiting for it
+				st.ask(s, work{first: st.run.first, since: st.run.since})
+			}
 			st.markers, st.run, st.blocked = true, nil, false
 			st.ask(s, work{all: true, along: true})
 		}
