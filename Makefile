@@ -13,15 +13,17 @@ build:
 servers:
 	@tools/get $(SERVERS)
 
-# The race detector needs cgo.
-with_cgo = CGO_ENABLED=$(if $(filter -race,$(TESTFLAGS)),1,0)
+# The race detector needs cgo. With it, the EC2 client's tables are too large for the compiler.
+race = $(filter -race,$(TESTFLAGS))
+with_cgo = CGO_ENABLED=$(if $(race),1,0)
+test_flags = $(TESTFLAGS) $(if $(race),'-gcflags=github.com/aws/aws-sdk-go-v2/service/ec2/...=-l -dwarf=false -race=false')
 
 test: servers
-	$(with_cgo) go test $(TESTFLAGS) ./...
+	$(with_cgo) go test $(test_flags) ./...
 
 # Compiles the packages with the flags of the tests, which needs no servers.
 test-deps:
-	$(with_cgo) go list $(TESTFLAGS) -export -deps ./... >/dev/null
+	$(with_cgo) go list $(test_flags) -export -deps ./... >/dev/null
 
 # For the one line of etcd37, staticcheck would analyse all of etcd.
 lint:
