@@ -19,6 +19,7 @@ func (r *rig) wipe() {
 	r.mu.Unlock()
 	if sink != nil {
 		sink.Replace(backends.State{History: r.history})
+		r.setSink(sink) // orders that call before the end of the watch, as a backend would
 	}
 }
 

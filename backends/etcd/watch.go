@@ -137,8 +137,9 @@ func (w *watch) record(reply *pb.WatchResponse, ok bool) error {
 	if !ok {
 		return w.stream.err
 	}
-	if reply.Created && len(w.byID) < len(w.opened) {
-		w.byID[reply.WatchId] = w.opened[len(w.byID)]
+	// IDs count from 0 in the order of the requests. etcd's gRPC proxy confirms them in any order.
+	if id := reply.WatchId; reply.Created && id >= 0 && id < int64(len(w.opened)) {
+		w.byID[id] = w.opened[id]
 	}
 	l := w.byID[reply.WatchId]
 	if l == nil {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/confd/confd/backends"
@@ -180,5 +182,20 @@ func testNoSecondRead(t *testing.T, e *testserver.Etcd) {
 	r.await(want)
 	if used := p.Bytes() - whole; used > 4000 || whole < 300_000 {
 		t.Errorf("three changes took %d bytes, and the first read %d", used, whole)
+	}
+}
+
+func TestWatchesMayBeConfirmedInAnyOrder(t *testing.T) {
+	first, second := &lane{}, &lane{}
+	w := &watch{opened: []*lane{first, second}, byID: map[int64]*lane{}}
+	for _, reply := range []*pb.WatchResponse{
+		{WatchId: 1, Created: true}, {WatchId: 0, Created: true}, {WatchId: 0, Events: []*mvccpb.Event{{Kv: &mvccpb.KeyValue{ModRevision: 7}}}},
+	} {
+		if err := w.record(reply, true); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(first.events) != 1 || len(second.events) != 0 {
+		t.Errorf("the lanes have %d and %d events, want 1 and 0", len(first.events), len(second.events))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -34,10 +35,13 @@ func (h hint) advice() string {
 	return `is in curly quotes, which become part of the value; use straight ones (")`
 }
 
-var (
-	curly   = regexp.MustCompile(`^[“‘„].*[”’“]$`)
-	decimal = regexp.MustCompile(`^-?[1-9]\d*$`)
-)
+var curly = regexp.MustCompile(`^[“‘„].*[”’“]$`)
+
+// decimal reports whether text is a whole number with no leading zero.
+func decimal(text string) bool {
+	digits := strings.TrimPrefix(text, "-")
+	return digits != "" && digits[0] != '0' && strings.Trim(digits, "0123456789") == ""
+}
 
 // resolve reads a scalar node. Its text stays as typed, but for a null, a boolean of YAML 1.1, and a tagged value.
 func (d *document) resolve(n *yaml.Node) (scalar, error) {
@@ -89,7 +93,7 @@ func resolveTagged(n *yaml.Node) (scalar, error) {
 		valid = s.value != ""
 	case "!!int":
 		var number any
-		if !decimal.MatchString(n.Value) { // which may be too large to decode
+		if !decimal(n.Value) { // which may be too large to decode
 			valid = n.Decode(&number) == nil
 			s.value = fmt.Sprint(number)
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/BurntSushi/toml"
 
@@ -35,6 +36,8 @@ type file struct {
 	path string
 	text string
 	meta toml.MetaData
+	// locating lets lines be asked for side by side, since the library writes to meta for that.
+	locating sync.Mutex
 }
 
 // Parse reads the content of the file at path. A byte-order mark, UTF-16 and
@@ -113,6 +116,8 @@ type refusal struct{}
 func (*refusal) UnmarshalTOML(any) error { return errors.ErrUnsupported }
 
 func (e Entry) position() toml.Position {
+	e.file.locating.Lock()
+	defer e.file.locating.Unlock()
 	var failure toml.ParseError
 	errors.As(e.file.meta.PrimitiveDecode(e.raw, &refusal{}), &failure)
 	return failure.Position

@@ -54,7 +54,7 @@ func (c *Change) discard() {
 	for _, f := range c.staged {
 		f.Discard()
 	}
-	c.staged, c.Undone = nil, nil
+	c.staged = nil
 }
 
 func (j *job) warn(err error) { j.renderer.logOnce(j.Setup, slog.LevelWarn, err.Error()) }
