@@ -4,9 +4,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -35,7 +35,12 @@ func (h hint) advice() string {
 	return `is in curly quotes, which become part of the value; use straight ones (")`
 }
 
-var curly = regexp.MustCompile(`^[“‘„].*[”’“]$`)
+// curly reports whether text is one line between typographic quotes.
+func curly(text string) bool {
+	first, size := utf8.DecodeRuneInString(text)
+	last, _ := utf8.DecodeLastRuneInString(text[size:])
+	return strings.ContainsRune("“‘„", first) && strings.ContainsRune("”’“", last) && !strings.Contains(text, "\n")
+}
 
 // decimal reports whether text is a whole number with no leading zero.
 func decimal(text string) bool {
@@ -55,7 +60,7 @@ func (d *document) resolve(n *yaml.Node) (scalar, error) {
 	case d.verbatim:
 	case word != "" && word != n.Value && len(n.Value) > 1: // y and n are letters
 		s = scalar{value: word, hint: readAsBoolean}
-	case curly.MatchString(n.Value):
+	case curly(n.Value):
 		s.hint = inCurlyQuotes
 	}
 	return s, nil
