@@ -85,6 +85,8 @@ func (l *Listing) addRoot(here, path string) {
 // addFolder lists dir. Entered holds the folders already listed under this root.
 func (l *Listing) addFolder(dir File, entered map[string]bool) {
 	entered[dir.Real], l.folders[dir.Real] = true, true
+	link := filepath.Join(dir.Real, dataLink)
+	generation, _ := os.Readlink(link) // most folders have none
 	children, err := l.children(dir)
 	if err != nil {
 		l.fail(dir.Path, err)
@@ -93,6 +95,10 @@ func (l *Listing) addFolder(dir File, entered map[string]bool) {
 		if !ignored(name) {
 			l.addChild(dir, children[name], entered)
 		}
+	}
+	// A generation is emptied once it has been replaced, so what was found of it may be a part, or nothing.
+	if now, _ := os.Readlink(link); now != generation {
+		l.fail(dir.Path, fmt.Errorf("its generation %s was replaced during the read", generation))
 	}
 }
 
