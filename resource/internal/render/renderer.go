@@ -130,13 +130,9 @@ func (r *Renderer) List(a schedule.List) schedule.Listed {
 func (r *Renderer) wake(setup Setup, readings []backends.Reading, all bool) (map[string]bool, error) {
 	woken, first := map[string]bool{}, setup.Resources[0]
 	var changes []memkv.Change
-	for i, reading := range readings {
-		var last memkv.Snapshot
-		if r.readings != nil {
-			last = r.readings[i].Keys
-		}
-		if r.readings != nil && last != reading.Keys {
-			changes = append(changes, last.Diff(reading.Keys)...)
+	for i, last := range r.readings {
+		if last.Keys != readings[i].Keys {
+			changes = append(changes, last.Keys.Diff(readings[i].Keys)...)
 		}
 	}
 	if r.set = setup.Files.Set(first); r.set != nil && len(setup.Resources) == 1 {
