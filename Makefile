@@ -25,6 +25,8 @@ test: servers
 test-deps:
 	$(with_cgo) go list $(test_flags) -export -deps ./... >/dev/null
 
+# The linter caches findings by content but with their paths, so each checkout needs its own cache.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint$(CURDIR)
 # For the one line of etcd37, staticcheck would analyse all of etcd.
 lint:
 	@tools/get golangci-lint
