@@ -1,5 +1,6 @@
 // Package status is how a running confd stands: the body of /status, and the source
-// of the metrics, of `confd status` and of what systemd is told. It holds no values.
+// of the metrics, of `confd status` and of what systemd is told. It also has the entries of the history.
+// Only a Diff holds values.
 package status
 
 import (
@@ -14,6 +15,8 @@ type Report struct {
 	Ready bool `json:"ready"`
 	// Started says that every resource has had its first pass, well or not. It then stays true.
 	Started bool `json:"started"`
+	// Stopped says that no confd runs, so that the report is only what the state folder has.
+	Stopped bool `json:"stopped,omitempty"`
 	// Problems are the faults that belong to no resource or store, such as a broken confd.toml.
 	Problems  []string   `json:"problems"`
 	Stores    []Store    `json:"stores"`
@@ -44,6 +47,9 @@ const (
 	OK      State = "ok"
 	Differs State = "differs" // -noop leaves dest out of sync
 	Failing State = "failing"
+	Paused  State = "paused"
+	// Unhealthy is for files that are in sync while health_cmd fails, as it did before them.
+	Unhealthy State = "unhealthy"
 )
 
 // Step is the part of a resource's way that has failed.
@@ -59,6 +65,7 @@ const (
 	Check   Step = "check"
 	Verify  Step = "verify"
 	Reload  Step = "reload"
+	Health  Step = "health"
 )
 
 // Resource is one resource file.
@@ -74,13 +81,25 @@ type Resource struct {
 	// LastChange is when this process last wrote dest.
 	LastChange time.Time `json:"last_change,omitzero"`
 	ReloadOwed bool      `json:"reload_owed"`
+	// Pause is set while it is paused, even if it is failing too.
+	Pause *Pause `json:"pause,omitempty"`
 	// Failures counts them since the start.
 	Failures map[Step]uint64 `json:"failures,omitempty"`
 }
 
-// Healthy reports whether nothing is failing, waiting or stale.
+// Pause is an operator's word that a resource's files are to be left alone.
+type Pause struct {
+	Since time.Time `json:"since"`
+	// Until is zero for a pause that lasts until it is resumed.
+	Until  time.Time `json:"until,omitzero"`
+	Reason string    `json:"reason,omitempty"`
+	// With names the paused resource that this one depends on or is bundled with, if it is not paused itself.
+	With string `json:"with,omitempty"`
+}
+
+// Healthy reports whether confd runs and nothing is failing, waiting, paused or stale.
 func (r Report) Healthy() bool {
-	return len(r.Problems) == 0 && r.count(OK) == len(r.Resources) &&
+	return !r.Stopped && len(r.Problems) == 0 && r.count(OK) == len(r.Resources) &&
 		!slices.ContainsFunc(r.Stores, func(s Store) bool { return !s.Connected })
 }
 
@@ -96,6 +115,15 @@ func (r Report) count(state State) (n int) {
 // Summary is the report in one line.
 func (r Report) Summary() string {
 	line := fmt.Sprintf("%d of %d resources in sync", r.count(OK), len(r.Resources))
+	if r.Stopped {
+		line = "confd is not running"
+	}
+	if paused := slices.DeleteFunc(slices.Clone(r.Resources), func(res Resource) bool { return res.Pause == nil }); len(paused) > 0 {
+		line += fmt.Sprintf("; %d paused, first %s", len(paused), paused[0].Name)
+	}
+	if n := r.count(Unhealthy); n > 0 {
+		line += fmt.Sprintf("; %d in sync but unhealthy", n)
+	}
 	if n := r.count(Differs); n > 0 {
 		line += fmt.Sprintf("; %d differing, which -noop leaves", n)
 	}
