@@ -47,9 +47,7 @@ func run(args []string) int {
 	paceCollector(s.Onetime || s.Command != "")
 	a := &app{args: args, Settings: s, level: new(slog.LevelVar)}
 	a.level.Set(s.LogLevel)
-	if a.log = logging.New(os.Stderr, a.level); s.LogFormat == "json" {
-		a.log = logging.NewJSON(os.Stderr, a.level)
-	}
+	a.log = logging.Stderr(s.LogFormat == "json", a.level)
 	if s.Command == "validate" && !s.Help && !s.Version && !errors.Is(err, settings.ErrUsage) {
 		return a.validate(err, warnings)
 	}

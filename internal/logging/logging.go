@@ -50,7 +50,7 @@ type handler struct {
 	w       io.Writer
 	writing *sync.Mutex
 	level   slog.Leveler
-	origin  string
+	origin  string // with "", a line has no time either
 	attrs   string // already formatted
 	group   string // "" or ends in a dot
 }
@@ -63,7 +63,10 @@ func (h handler) Handle(_ context.Context, r slog.Record) error {
 		text += format(h.group, a)
 		return true
 	})
-	line := fmt.Sprintf("%s %s %s %s\n", r.Time.Format(time.RFC3339), h.origin, word(r.Level), Escape(text))
+	line := word(r.Level) + " " + Escape(text) + "\n"
+	if h.origin != "" {
+		line = r.Time.Format(time.RFC3339) + " " + h.origin + " " + line
+	}
 	h.writing.Lock()
 	defer h.writing.Unlock()
 	_, err := io.WriteString(h.w, line)
@@ -98,8 +101,8 @@ func word(level slog.Level) string {
 	return "DEBUG"
 }
 
-// inMessage has the attributes that are for filtering, and say nothing that a message does not.
-var inMessage = []string{"resource", "dest", "group", "step"}
+// inMessage has the attributes that only JSON shows: they are for filtering, and a message says what a reader needs of them.
+var inMessage = []string{"resource", "dest", "group", "step", "duration"}
 
 // format returns " key=value", or one of those for each member of a group.
 func format(group string, a slog.Attr) string {

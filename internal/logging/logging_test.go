@@ -16,7 +16,7 @@ func TestLines(t *testing.T) {
 	log := New(&out, &level)
 	log.Debug("Hidden")
 	level.Set(slog.LevelDebug)
-	log.Debug("One")
+	log.With("resource", "r", "dest", "d").Debug("One", "group", "g", "step", "s", "duration", 0.5)
 	log.Info("Café\tC:\\dir")
 	log.With("a", 1).WithGroup("g").Warn("Three", "b", "x y", slog.Group("h", "c", ""))
 	log.Error("Forged\nline\r\x1b[2J\u2028\u202e\xff", "k", "a\nb")
