@@ -13,6 +13,7 @@ x-confd: &confd
     - ./conf.d-examples/sidecar:/etc/confd:ro
     - nginx:/run/nginx
     - cache:/var/cache/confd
+    - state:/var/lib/confd
 
 services:
   # Writes nginx's first config. With a program after "--", nothing is reloaded.
@@ -70,4 +71,5 @@ services:
 volumes:
   nginx:
   cache:
+  state:
   etcd:

@@ -38,8 +38,9 @@ func newPod(t *testing.T, node, realNode string) *pod {
 }
 
 func (p *pod) localize(text string) string {
-	return strings.NewReplacer("/run/nginx", p.volumes+"/nginx", "/var/cache/confd", p.volumes+"/cache", ":9100", p.metrics).
-		Replace(p.store.Replace(p.nginx.Localize(text)))
+	return strings.NewReplacer(
+		"/run/nginx", p.volumes+"/nginx", "/var/cache/confd", p.volumes+"/cache", "/var/lib/confd", p.volumes+"/state", ":9100", p.metrics,
+	).Replace(p.store.Replace(p.nginx.Localize(text)))
 }
 
 func (p *pod) localizeAll(texts []string) []string {
@@ -66,6 +67,7 @@ func (p *pod) start(s *site, init, nginx, sidecar container, meanwhile func(init
 	}
 	for _, c := range []container{init, sidecar} {
 		must(t, equal("the volume at /var/cache/confd", c.mounts["/var/cache/confd"], "cache"))
+		must(t, equal("the volume at /var/lib/confd", c.mounts["/var/lib/confd"], "state"))
 	}
 	s.prependPath(p.nginx.Bin)
 	first := p.startConfd(s, init)

@@ -74,20 +74,22 @@ func wantConfigKept(t *testing.T, deb string) {
 	dpkg("--install", deb)
 	const mine = "# mine\n"
 	config, resource := filepath.Join(root, "etc/confd/confd.toml"), filepath.Join(root, "etc/confd/conf.d/app.toml")
-	cache := filepath.Join(root, "var/cache/confd/keys")
-	for _, path := range []string{config, resource, cache} {
+	cache, state := filepath.Join(root, "var/cache/confd/keys"), filepath.Join(root, "var/lib/confd/a/history")
+	for _, path := range []string{config, resource, cache, state} {
 		write(t, path, mine)
 	}
 	for _, step := range [][]string{{"--install", deb}, {"--remove", "confd"}} {
 		dpkg(step...)
-		for _, path := range []string{config, resource, cache} {
+		for _, path := range []string{config, resource, cache, state} {
 			wantIn(t, read(t, path), mine)
 		}
 	}
 	dpkg("--purge", "confd")
 	wantIn(t, read(t, resource), mine)
-	if _, err := os.Stat(cache); err == nil {
-		t.Error("a purge left the cache")
+	for _, path := range []string{cache, state} {
+		if _, err := os.Stat(path); err == nil {
+			t.Errorf("a purge left %s", path)
+		}
 	}
 }
 

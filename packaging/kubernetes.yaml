@@ -57,10 +57,13 @@ spec:
             - {name: CONFD_BACKEND, value: etcd}
             - {name: CONFD_NODE, value: "etcd:2379"}
             - {name: CONFD_CACHE_DIR, value: /var/cache/confd/keys}
+            # The default for root. With it named, any other user finds the volume too.
+            - {name: STATE_DIRECTORY, value: /var/lib/confd}
           volumeMounts: &mounts
             - {name: confdir, mountPath: /etc/confd, readOnly: true}
             - {name: nginx, mountPath: /run/nginx}
             - {name: cache, mountPath: /var/cache/confd}
+            - {name: state, mountPath: /var/lib/confd}
       containers:
         - name: nginx
           image: nginx:1.28.0-alpine
@@ -90,3 +93,4 @@ spec:
               - {key: nginx.conf.tmpl, path: templates/nginx.conf.tmpl}
         - {name: nginx, emptyDir: {}}
         - {name: cache, emptyDir: {}}
+        - {name: state, emptyDir: {}}
