@@ -25,6 +25,7 @@ type site struct {
 func (d *data) newSite(p program, j job) *site {
 	sites++
 	s := &site{data: d, program: p, job: j, dir: filepath.Join(root, fmt.Sprint(sites)), env: []string{"PATH=" + os.Getenv("PATH")}}
+	s.env = append(s.env, "STATE_DIRECTORY="+filepath.Join(root, "state"))
 	must(d.b, os.MkdirAll(filepath.Join(s.dir, "out"), 0o755))
 	if d.store == "env" {
 		for key, value := range d.values {

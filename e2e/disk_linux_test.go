@@ -79,7 +79,7 @@ func inPlaceSite(t *testing.T) *site {
 		reload_retries = 0`)
 	s.write("out/a", "a longer old text")
 	must(t, os.Mkdir(s.path("state"), 0o777))
-	s.env = append(s.env, "TMPDIR="+s.path("state"))
+	s.env = append(s.env, "STATE_DIRECTORY="+s.path("state"))
 	return s
 }
 

@@ -57,10 +57,14 @@ type site struct {
 	t   *testing.T
 	dir string
 	env []string
+	// state is its STATE_DIRECTORY, which keeps confd out of /var/lib and the home folder.
+	state string
 }
 
 func newSite(t *testing.T, files map[string]string) *site {
-	s := &site{t: t, dir: t.TempDir(), env: []string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}}
+	s := &site{t: t, dir: t.TempDir(), state: t.TempDir()}
+	s.env = []string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1", "STATE_DIRECTORY=" + s.state}
+	must(t, os.Chmod(s.state, 0o777)) // some tests run confd as another user
 	for name, text := range files {
 		s.write(name, text)
 	}

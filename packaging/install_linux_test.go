@@ -84,6 +84,7 @@ func wantRender(t *testing.T, confd string, flags ...string) {
 func try(dir, program string, args ...string) (string, error) {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), "STATE_DIRECTORY="+filepath.Join(dir, ".state"))
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }

@@ -76,7 +76,7 @@ func (c compatCase) run(t *testing.T) {
 		}
 	}
 	cmd := exec.Command("confd", append([]string{"-onetime", "-confdir", dir, "-backend", c.Backend, "-file", "values.yaml"}, c.Flags...)...)
-	cmd.Dir, cmd.Env = dir, []string{"GORACE=atexit_sleep_ms=0"}
+	cmd.Dir, cmd.Env = dir, []string{"GORACE=atexit_sleep_ms=0", "STATE_DIRECTORY=" + filepath.Join(dir, ".state")}
 	cmd.Args[0] = cmd.Path
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)

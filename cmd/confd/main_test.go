@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -20,6 +21,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("CONFD_CONFDIR", env.WorkDir)
 			env.Setenv("CONFD_BACKEND", "env")
+			env.Setenv("STATE_DIRECTORY", filepath.Join(env.WorkDir, ".state"))
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
