@@ -46,6 +46,12 @@ linters:
           allow:
             - github.com/confd/confd/resource/status
           deny: *engine
+        state:
+          files: ["**/resource/internal/state/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/confd/confd/resource/status
+          deny: *engine
         input:
           files: ["**/resource/internal/input/*.go", "!$test"]
           list-mode: lax
@@ -53,6 +59,7 @@ linters:
             - github.com/confd/confd/resource/status
             - github.com/confd/confd/resource/internal/spec
             - github.com/confd/confd/resource/internal/keycache
+            - github.com/confd/confd/resource/internal/state
           deny: *engine
         foreach:
           files: ["**/resource/internal/foreach/*.go", "!$test"]
@@ -95,6 +102,7 @@ linters:
             - github.com/confd/confd/resource/internal/input
             - github.com/confd/confd/resource/internal/foreach
             - github.com/confd/confd/resource/internal/schedule
+            - github.com/confd/confd/resource/internal/state
           deny: *engine
         engine:
           files: ["**/resource/*.go", "!$test"]

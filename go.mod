@@ -90,6 +90,7 @@ require (
 	github.com/aws/smithy-go v1.31.2
 	github.com/cenkalti/backoff/v7 v7.0.3
 	github.com/go-json-experiment/json v1.27.2
+	github.com/gofrs/flock v0.13.2
 )
 
 require (

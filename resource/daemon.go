@@ -147,5 +147,6 @@ func (d *daemon) replan(force bool, more ...schedule.Event) {
 		d.subscribe(&d.intake)
 		events = append(events, *planned)
 	}
-	d.dispatch(slices.Concat(events, d.take(&d.intake, planned != nil), more)...)
+	keys := d.take(&d.intake, planned != nil)
+	d.dispatchWith(func() []schedule.Event { return slices.Concat(events, []schedule.Event{d.pauses()}, keys, more) })
 }

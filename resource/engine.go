@@ -3,6 +3,7 @@ package resource
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -43,13 +44,14 @@ type engine struct {
 	reloads            atomic.Int64
 
 	// mu orders the steps of the scheduler, and guards the rest.
-	mu           sync.Mutex
-	timer        *time.Timer
-	resources    []*spec.Resource
-	groups       map[string]*plan.Group
-	waves        map[string]render.Wave
-	transactions map[string]*transaction
-	undone       map[string][]undone
+	mu                sync.Mutex
+	timer, pauseTimer *time.Timer
+	byName            map[string]*worker
+	resources         []*spec.Resource
+	groups            map[string]*plan.Group
+	waves             map[string]render.Wave
+	transactions      map[string]*transaction
+	undone            map[string][]undone
 	// deferred, unless nil, holds back output that is to come in the plan's order.
 	deferred []output
 }
@@ -85,13 +87,14 @@ func (r *Runner) start(ctx context.Context, once, unstarted bool) (*engine, func
 		waves: map[string]render.Wave{}, transactions: map[string]*transaction{}, undone: map[string][]undone{},
 	}
 	e.timer = time.AfterFunc(time.Hour, func() { e.dispatch(schedule.Timer{}) })
-	var stopWork context.CancelFunc
-	var kill context.CancelCauseFunc
-	e.ctx, stopWork = context.WithCancel(context.WithoutCancel(ctx))
+	e.pauseTimer = time.AfterFunc(time.Hour, func() { r.inRun((*engine).dispatchPauses) })
+	var stopWork, kill context.CancelCauseFunc
+	e.ctx, stopWork = context.WithCancelCause(context.WithoutCancel(ctx))
 	e.kill, kill = context.WithCancelCause(context.WithoutCancel(ctx))
 	e.syncer.Warn = func(err error) { e.commands().Log.Warn(err.Error()) }
 	e.configure()
-	e.dispatch(schedule.Start{Mode: e.mode(), WaitUntil: e.waitUntil(), Lenient: unstarted})
+	e.dispatch(schedule.Start{Mode: e.mode(), WaitUntil: e.waitUntil(), Lenient: unstarted, Remember: r.keepsHistory})
+	r.setRun(e)
 
 	ctx, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
@@ -99,7 +102,10 @@ func (r *Runner) start(ctx context.Context, once, unstarted bool) (*engine, func
 	reaper.Go(func() {
 		<-ctx.Done()
 		e.dispatch(schedule.Stop{})
-		stopWork()
+		if errors.Is(context.Cause(ctx), ErrProgramEnded) {
+			stopWork(ErrProgramEnded)
+		}
+		stopWork(nil)
 		close(stopped)
 		timeout := e.config.Load().ShutdownTimeout
 		select {
@@ -111,11 +117,13 @@ func (r *Runner) start(ctx context.Context, once, unstarted bool) (*engine, func
 	return e, func() {
 		stop()
 		<-stopped
+		r.setRun(nil)
 		e.awaitIdle()
 		kill(nil)
 		reaper.Wait()
 		e.transacting.Wait()
 		e.timer.Stop()
+		e.pauseTimer.Stop()
 		e.syncer.Wait()
 		e.input.Cache.Close()
 	}
@@ -125,12 +133,19 @@ func (e *engine) commands() command.Runner { return e.config.Load().env.Commands
 
 // dispatch gives the scheduler events of one moment, and sets its actions going. None of them blocks.
 func (e *engine) dispatch(events ...schedule.Event) {
+	e.dispatchWith(func() []schedule.Event { return events })
+}
+
+// dispatchWith is dispatch for events that must be made under the lock.
+func (e *engine) dispatchWith(made func() []schedule.Event) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	events := made()
 	e.stateMu.Lock()
 	actions := e.state.Step(time.Now(), events...)
 	wake, idle := e.state.Wake(), e.state.Idle()
 	e.stateMu.Unlock()
+	e.logChanges(actions)
 	for _, a := range actions {
 		e.do(a)
 	}
@@ -169,6 +184,10 @@ func (e *engine) do(action schedule.Action) {
 	switch a := action.(type) {
 	case schedule.List:
 		w := a.Renderer.(*worker)
+		if a.Restore != nil {
+			e.listGiven(w, *a.Restore)
+			return
+		}
 		w.enqueue(&e.tasks, func() {
 			listed := w.List(a)
 			listed.Renderer = w
@@ -199,6 +218,10 @@ func (e *engine) do(action schedule.Action) {
 		delete(e.transactions, a.Group)
 		delete(e.waves, a.Group)
 		e.preview(a.Group)
+	case schedule.Restored:
+		e.restored(a)
+	case schedule.Remember:
+		e.remember(a)
 	case schedule.Note:
 		e.show(a.Rank, func() { e.log(a) })
 	}
@@ -237,6 +260,7 @@ func (e *engine) transact(a schedule.Order) {
 			e.reloads.Add(1)
 		}
 	}
+	machine.Announced = func(changes []*apply.Change) { e.dispatch(schedule.Announced{Group: a.Group, Changes: changes}) }
 	if e.once {
 		machine.LockWait = lockWait
 	}
@@ -261,10 +285,13 @@ func record(changes []*apply.Change) []error {
 
 func (e *engine) log(n schedule.Note) {
 	var attrs []any
-	for _, attr := range [][2]string{{"resource", n.Resource}, {"dest", n.Dest}, {"group", n.Group}} {
+	for _, attr := range [][2]string{{"resource", n.Resource}, {"dest", n.Dest}, {"group", n.Group}, {"step", string(n.Step)}} {
 		if attr[1] != "" {
 			attrs = append(attrs, attr[0], attr[1])
 		}
+	}
+	if n.Step != "" {
+		attrs = append(attrs, "duration", n.Took.Seconds())
 	}
 	if commands := e.commands(); commands.Log.Enabled(e.ctx, n.Level) {
 		commands.With(attrs...).Report(n.Level, n.Err, n.Text)

@@ -18,6 +18,7 @@ import (
 	"github.com/confd/confd/resource/internal/render"
 	"github.com/confd/confd/resource/internal/schedule"
 	"github.com/confd/confd/resource/internal/spec"
+	"github.com/confd/confd/resource/internal/state"
 )
 
 // loaded is the confdir as it was last read.
@@ -29,15 +30,22 @@ type loaded struct {
 	templates *spec.Templates
 	warnings  []string
 	errors    int
+	// unserved says that an error has left some resource without the files that last worked.
+	unserved bool
 }
 
 // configure takes on the runner's options.
 func (e *engine) configure() {
 	o := e.opts
 	e.input.Cache.Open(input.CacheOptions{Dir: o.CacheDir, ID: o.CacheID, Confdir: o.Confdir, ReadOnly: o.Noop, Log: o.log()})
+	var history *state.Folder
+	if e.keepsHistory && !o.Noop {
+		history = e.kept.folder
+		history.AllowSecrets(o.StateSecrets)
+	}
 	e.config.Store(&config{o, &render.Env{
 		Commands: command.Runner{Log: o.log(), Shell: e.shell, Mask: e.input.Secrets.Mask, Kill: e.kill},
-		Input:    e.input, Files: &e.files, Template: o.Template,
+		Input:    e.input, Files: &e.files, Template: o.Template, History: history, KeepSecrets: o.StateSecrets,
 		Noop: o.Noop, SyncOnly: o.SyncOnly, KeepStageFile: o.KeepStageFile, Preview: o.Preview != nil,
 	}})
 }
@@ -62,10 +70,10 @@ func (e *engine) policy(p plan.Policy) plan.Policy {
 	how := p.Reload
 	switch {
 	case e.opts.Noop || e.opts.SyncOnly:
-		p.Reload, p.VerifyCmd = spec.Reload{}, ""
+		p.Reload, p.VerifyCmd, p.HealthCmd = spec.Reload{}, "", ""
 	case e.unstarted && (how.PIDFile == "" || child.SignalPIDFile(how.PIDFile, syscall.Signal(0)) != nil),
-		e.once && how.Cmd == "" && how.PIDFile == "": // a single run has no program of its own
-		p.Reload = spec.Reload{}
+		e.once && p.Reloads() && how.Cmd == "" && how.PIDFile == "": // a single run has no program of its own
+		p.Reload, p.HealthCmd = spec.Reload{}, ""
 	}
 	return p
 }
@@ -103,7 +111,12 @@ func (e *engine) load(force bool) *schedule.Planned {
 	}
 	e.files.Plan(next.plan.Resources(), foreach.Options{Identity: e.identity(), ReadOnly: e.opts.Noop})
 	e.input.Cache.Keep(next.resources)
+	e.keep(next.resources, next.plan)
 	e.recover(next.resources, last.resources)
+	if planned.Intact = e.intact(next.plan.Refused); !e.opts.Noop {
+		planned.Rejections = e.recall
+	}
+	next.unserved = len(planned.Problems) > 0 && next.errors > 0 || slices.ContainsFunc(next.plan.Refused, func(s *spec.Resource) bool { return !planned.Intact[s.Name] })
 	e.assign(&next, last.workers, planned)
 	e.loaded = next
 	return planned
@@ -124,7 +137,7 @@ func (e *engine) assign(next *loaded, last []*worker, planned *schedule.Planned)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.resources, e.groups = next.resources, map[string]*plan.Group{}
+	e.resources, e.groups, e.byName = next.resources, map[string]*plan.Group{}, map[string]*worker{}
 	for _, st := range next.plan.Steps {
 		w := known[st.Files()]
 		if w == nil {
@@ -138,6 +151,9 @@ func (e *engine) assign(next *loaded, last []*worker, planned *schedule.Planned)
 		planned.Renderers, planned.Edited = append(planned.Renderers, w), append(planned.Edited, !same || w.Edited(setup))
 		w.step, w.setup, w.group, w.rank, e.groups[st.Group.Key] = st, setup, st.Group.Key, st.Rank, st.Group
 		next.workers = append(next.workers, w)
+		for _, s := range st.Resources {
+			e.byName[s.Name] = w
+		}
 	}
 }
 

@@ -33,7 +33,8 @@ type pass struct {
 func (r *Runner) Once(ctx context.Context) error { return r.pass(ctx, false) }
 
 // Prepare is Once for a service that has yet to start: it reloads nothing, and drops the reloads that are
-// owed, unless a pid_file names a process that does run. A for_each fails only if all of its children do.
+// owed, unless a pid_file names a process that does run. A for_each fails only if all of its children do,
+// and no resource does that has the files which last worked.
 func (r *Runner) Prepare(ctx context.Context) error { return r.pass(ctx, true) }
 
 func (r *Runner) pass(ctx context.Context, unstarted bool) error {
@@ -43,11 +44,13 @@ func (r *Runner) pass(ctx context.Context, unstarted bool) error {
 		return err
 	}
 	r.stateMu.Lock()
-	failures, unfinished := r.state.Tally()
+	failures, unserved, unfinished := r.state.Tally()
 	r.stateMu.Unlock()
 	switch failures += r.loaded.errors; {
 	case unfinished:
 		return errStopped
+	case failures > 0 && unstarted && unserved == 0 && !r.loaded.unserved:
+		r.opts.log().Error(fmt.Sprintf("Not every resource was applied (failures above: %d), so the start is with the files that last worked", failures))
 	case failures > 0 && r.opts.Preview != nil:
 		return fmt.Errorf("not every resource was compared (failures above: %d)", failures)
 	case failures > 0:
@@ -62,7 +65,7 @@ func (e *engine) applyAll(ctx context.Context) error {
 	for _, g := range planned.Plan.Groups {
 		p.policies[g] = e.policy(g.Policy)
 	}
-	e.dispatch(*planned)
+	e.dispatchWith(func() []schedule.Event { return []schedule.Event{*planned, e.pauses()} })
 	if err := p.firstRead(ctx); ctx.Err() != nil {
 		return errStopped
 	} else if err != nil {
@@ -81,6 +84,11 @@ func (e *engine) applyAll(ctx context.Context) error {
 	for _, g := range planned.Plan.Groups {
 		retries = append(retries, schedule.Close{Group: g.Key, Retry: true})
 	}
+	for _, g := range planned.Plan.Groups {
+		if ctx.Err() == nil {
+			p.await(schedule.Fallback{Group: g.Key})
+		}
+	}
 	p.await(retries...)
 	return nil
 }
@@ -94,7 +102,7 @@ func (p *pass) await(events ...schedule.Event) {
 }
 
 func (p *pass) hasCommands(g *plan.Group) bool {
-	return p.policies[g].Reloads() || p.policies[g].VerifyCmd != ""
+	return p.policies[g].Reloads() || p.policies[g].VerifyCmd != "" || p.policies[g].HealthCmd != ""
 }
 
 func isLast(st *plan.Step) bool { return st == st.Group.Steps[len(st.Group.Steps)-1] }

@@ -36,7 +36,7 @@ type Attrs struct {
 	UID, GID int
 }
 
-// PreviewCommand is a verify_cmd, reload_cmd or reload_signal, as Key says.
+// PreviewCommand is a verify_cmd, reload_cmd, reload_signal or health_cmd, as Key says.
 type PreviewCommand struct{ Key, Line string }
 
 // undone is what Noop has left of one change.
@@ -73,6 +73,9 @@ func (e *engine) preview(key string) {
 	}
 	if reloads {
 		p.Commands = append(p.Commands, describe(g.Policy.Reload))
+	}
+	if line := g.Policy.HealthCmd; line != "" && !o.SyncOnly {
+		p.Commands = append(p.Commands, PreviewCommand{"health_cmd", line})
 	}
 	e.show(g.Steps[len(g.Steps)-1].Rank, func() { o.Preview(p) })
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/shell"
+	"github.com/confd/confd/resource/internal/command"
 	"github.com/confd/confd/resource/internal/foreach"
 	"github.com/confd/confd/resource/internal/input"
 	"github.com/confd/confd/resource/internal/schedule"
@@ -57,10 +58,14 @@ type Options struct {
 	// CacheDir, if set, keeps the keys that each resource last applied, to start from when
 	// the store is down. CacheID names the store: what was kept under another is not used.
 	CacheDir, CacheID string
+	// State, if set, keeps the history, pauses, rejections and holds. A runner stays with the one that it
+	// was made with. StateSecrets lets it put contents on disk that may hold secrets.
+	State        *State
+	StateSecrets bool
 	// Program, if set, takes the reload_signal of resources that have no pid_file.
 	Program  Program
 	Template template.Options
-	// Log gets records with the attributes resource, dest, group and step, where they apply. Nil discards them.
+	// Log gets records with the attributes resource, dest, group, step and duration (in seconds), where they apply. Nil discards them.
 	Log *slog.Logger
 }
 
@@ -80,6 +85,10 @@ type Program interface {
 	Restart(ctx context.Context) error
 }
 
+// ErrProgramEnded is the cause with which to end the context of Run when the Program has ended by itself.
+// A change that health_cmd is judging then counts as refused.
+var ErrProgramEnded = command.ErrProgramEnded
+
 func (o Options) log() *slog.Logger { return cmp.Or(o.Log, slog.New(slog.DiscardHandler)) }
 
 func (o Options) spec() *spec.Options {
@@ -96,6 +105,12 @@ type Runner struct {
 	files  foreach.Registry
 	orders orders
 	pulse  pulse
+	// kept is in memory, and has no history, unless the options have a State.
+	kept         *State
+	keepsHistory bool
+
+	runMu sync.RWMutex
+	run   *engine
 
 	stateMu sync.Mutex
 	state   schedule.State
@@ -108,7 +123,11 @@ type Runner struct {
 
 // NewRunner returns a runner that takes its keys from feed.
 func NewRunner(feed *backends.Feed, opts Options) *Runner {
-	r := &Runner{feed: feed, opts: opts, specOpts: opts.spec(), shell: shell.Run, input: input.New(feed), began: sync.OnceValue(time.Now)}
+	r := &Runner{feed: feed, opts: opts, specOpts: opts.spec(), shell: shell.Run, began: sync.OnceValue(time.Now)}
+	if r.kept, r.keepsHistory = opts.State, opts.State != nil; r.kept == nil {
+		r.kept, _ = OpenState("", opts.Log) // which cannot fail without a folder
+	}
+	r.input = input.New(feed, r.kept.folder)
 	r.loaded.templates = spec.OnDisk(opts.Confdir)
 	r.orders.waiting, r.pulse.probes = make(chan struct{}, 1), make(chan struct{})
 	return r
@@ -119,8 +138,10 @@ func (r *Runner) Status() status.Report {
 	r.stateMu.Lock()
 	report := r.state.Report(time.Now())
 	r.stateMu.Unlock()
-	if err := r.input.Cache.Err(); err != nil {
-		report.Problems = append(report.Problems, err.Error())
+	for _, err := range []error{r.input.Cache.Err(), r.kept.folder.Err()} {
+		if err != nil {
+			report.Problems = append(report.Problems, err.Error())
+		}
 	}
 	report.Stores = r.input.Stores()
 	return report

@@ -25,6 +25,9 @@ type worker struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
+	// rollback is the one that it is at. It belongs to its tasks.
+	rollback *rollbackCall
+
 	mu    sync.Mutex
 	queue []func()
 }

@@ -38,6 +38,8 @@ type Input struct {
 	// Value, unless nil, is told of every value that the template is given. One that is
 	// decrypted comes a second time, as plain text.
 	Value func(p memkv.Pair, decrypted bool)
+	// Env, unless nil, is told when a template or partial runs that reads environment variables.
+	Env func()
 	// Include, unless nil, supplies a partial and the path to show for it. Name is clean, slash-separated
 	// and local. The text of err is shown only if name is a string in the template.
 	Include func(name string) (file string, source []byte, err error)
@@ -45,12 +47,12 @@ type Input struct {
 
 // Template is a compiled template. It renders one Input at a time: calls to Render must not overlap.
 type Template struct {
-	file       string
-	source     string
-	opts       Options
-	root       *text.Template
-	trees      map[string]*parse.Tree
-	readsFiles bool
+	file                 string
+	source               string
+	opts                 Options
+	root                 *text.Template
+	trees                map[string]*parse.Tree
+	readsFiles, readsEnv bool
 	// decodes is set if the template can come by numbers from JSON, YAML or Sprig. Others print as text/template has it.
 	decodes  bool
 	partials map[string]*Template // by name; only the outermost template has any
@@ -194,7 +196,9 @@ func (t *Template) execute(body *text.Template, data any) {
 			t.run.abort(t.errorAt(t.run.at, unexplained("the template")))
 		}
 	}()
-	t.tellClashes()
+	if t.tellClashes(); t.readsEnv && t.run.Env != nil {
+		t.run.Env()
+	}
 	if err := body.Execute(output{t}, data); err != nil {
 		t.run.abort(t.execError(err))
 	}

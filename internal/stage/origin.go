@@ -29,6 +29,12 @@ type Origin struct {
 	Stamped bool
 }
 
+// coarsest is how far the time of a file may be behind the clock.
+const coarsest = 2 * time.Second
+
+// NotBefore reports whether the file may have been modified at t or later.
+func (o Origin) NotBefore(t time.Time) bool { return !o.Modified.Before(t.Add(-coarsest)) }
+
 // OriginOf returns the origin of the file at path.
 func OriginOf(path string) (Origin, error) {
 	info, err := os.Stat(path)

@@ -70,6 +70,7 @@ const (
 	Repair   Kind = "repair"  // dest was no longer as confd had left it
 	Refresh  Kind = "refresh" // the template has given other content for the same keys
 	Rollback Kind = "rollback"
+	Resume   Kind = "resume"  // after a rollback
 	Restore  Kind = "restore" // of the files that last worked, at a start with a fault
 )
 

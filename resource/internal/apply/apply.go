@@ -1,5 +1,5 @@
 // Package apply is the transaction: it takes a group's staged files from the swap to their
-// verdict. It is the only caller of verify_cmd and of a reload.
+// verdict. It is the only caller of verify_cmd, of a reload and of health_cmd.
 package apply
 
 import (
@@ -20,6 +20,8 @@ type Change struct {
 	Needs []int
 	// Repeat says that this content has been rejected before.
 	Repeat bool
+	// Suspect says that health_cmd has refused it before, so that it may go in only where that can judge it again.
+	Suspect bool
 	// Replaces is an earlier change of this transaction to the same files.
 	Replaces *Change
 }
@@ -43,6 +45,18 @@ type Order struct {
 	// and Retry asks for one even if nothing has changed.
 	Pending []string
 	Retry   bool
+	// Probe asks Finish for one try of health_cmd, if nothing has changed.
+	Probe bool
+	// Health, if known, spares the first Swap its own try of health_cmd. Recovering is how long that
+	// try may wait for a service that has just had its old files back.
+	Health     Health
+	Recovering time.Duration
+}
+
+// Health is what health_cmd has last said.
+type Health struct {
+	Known bool
+	Err   error
 }
 
 // Verdict is what has become of a change.
@@ -56,6 +70,7 @@ const (
 	Failed             // nothing is known of the content
 	Rejected           // verify_cmd refused it, and passed the old files
 	RolledBack         // the reload refused its batch, and took the old files
+	Unhealthy          // the service was healthy before its batch, and not with it
 	Held               // a command refused it, and the old files too
 	Untried            // the time for a bisect ran out
 	Blocked            // a change that it needs is out
@@ -76,6 +91,8 @@ type Report struct {
 	// still owed, and Tried those for which one was tried, which ended in Err.
 	Owed, Tried []string
 	Err         error
+	// Health is that of the service with the files that it is left with.
+	Health Health
 }
 
 // ErrInSync is what Host.Prepare gives for a change that would change nothing.
@@ -95,9 +112,14 @@ type Host interface {
 	Verify(ctx context.Context, dests []string) error
 	// Reload returns the dests that the service has not taken.
 	Reload(ctx context.Context, dests []string) (failed []string, err error)
+	// Health runs health_cmd once.
+	Health(ctx context.Context, limit time.Duration) error
+	// Announce tells of the changes that have passed verify_cmd, before they are reloaded.
+	Announce([]*Change)
 	// Paid removes the reload markers of dests.
 	Paid(dests []string)
 	Now() time.Time
+	Sleep(time.Duration)
 }
 
 // Transaction is what Run needs.
@@ -115,6 +137,7 @@ func Run(ctx context.Context, tx Transaction, order Order, next func(Report) Ord
 	for {
 		switch order.Do {
 		case Swap:
+			t.takeBaseline(ctx, order)
 			t.swap(ctx, order.Changes)
 		case Verify:
 			t.verify(ctx)

@@ -39,6 +39,8 @@ type Machine struct {
 	Dests func() []string
 	// Running is told of each command that starts.
 	Running func(status.Step)
+	// Announced is told what Announce is.
+	Announced func([]*Change)
 
 	batch  stage.Batch
 	lock   stage.Lock
@@ -179,6 +181,12 @@ func (m *Machine) Paid(dests []string) {
 
 // Now returns the time.
 func (m *Machine) Now() time.Time { return time.Now() }
+
+// Sleep waits for d.
+func (m *Machine) Sleep(d time.Duration) { time.Sleep(d) }
+
+// Announce passes the changes on.
+func (m *Machine) Announce(changes []*Change) { m.Announced(slices.Clone(changes)) }
 
 // Close removes the staged files, and returns their dests. A batch that was not committed is left for the next try to undo.
 func (m *Machine) Close() (dests []string) {

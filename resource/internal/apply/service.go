@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/confd/confd/internal/child"
 	"github.com/confd/confd/internal/shell"
@@ -24,6 +25,12 @@ func (m *Machine) Verify(ctx context.Context, dests []string) error {
 	m.Running(status.Verify)
 	line := m.Policy.VerifyCmd
 	return m.Commands.Run(ctx, status.Verify, line, command.WithFiles(line, m.Policy.VerifyTimeout, dests))
+}
+
+// Health runs health_cmd.
+func (m *Machine) Health(ctx context.Context, limit time.Duration) error {
+	m.Running(status.Health)
+	return m.Commands.Run(ctx, status.Health, m.Policy.HealthCmd, shell.Command{Line: m.Policy.HealthCmd, Timeout: limit})
 }
 
 // Reload runs reload_cmd, once for each dest if it names one, or sends reload_signal.

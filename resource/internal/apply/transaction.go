@@ -17,6 +17,8 @@ type transaction struct {
 	unverified bool
 	// baseline is how verify_cmd failed without any change, if it has.
 	baseline error
+	// health is how the service stood before the first swap.
+	health Health
 	// unsound says that a file is in that should not be.
 	unsound bool
 }
@@ -51,6 +53,12 @@ func (t *transaction) swap(ctx context.Context, changes []*Change) {
 			t.drop(c.Replaces, Undone, nil)
 		}
 	}
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c *Change) bool {
+		if c.Suspect && !t.guarded() {
+			t.results = append(t.results, Result{c, Failed, fmt.Errorf("it was rejected before, and is not tried while the service is unhealthy: %w", t.health.Err)})
+		}
+		return c.Suspect && !t.guarded()
+	})
 	t.all = append(t.all, changes...)
 	for i, err := range t.Host.Prepare(ctx, changes) {
 		c := changes[i]
@@ -82,16 +90,25 @@ func (t *transaction) owed(pending []string) []string {
 func (t *transaction) finish(ctx context.Context, order Order) Report {
 	r := Report{Owed: t.owed(order.Pending)}
 	changed := len(t.owed(nil)) > 0
+	if changed && !t.unsound {
+		t.Host.Announce(t.live)
+	}
 	switch {
 	case t.unsound:
 		t.dropLive(Failed, errUnsound)
-	case changed && t.Policy.Rollback && t.Policy.Reloads():
+	case changed && (t.guarded() || t.Policy.Rollback && t.Policy.Reloads()):
 		t.reloadOrRollBack(ctx, &r)
 	default:
 		t.Host.Commit()
 		if changed || order.Retry && ctx.Err() == nil {
 			t.reload(ctx, &r, changed)
 		}
+		if !changed && order.Probe && ctx.Err() == nil {
+			t.probe(ctx)
+		}
+	}
+	if ctx.Err() == nil {
+		r.Health = t.health
 	}
 	return t.end(order, r)
 }
@@ -109,26 +126,33 @@ func (t *transaction) reload(ctx context.Context, r *Report, verified bool) {
 	}
 }
 
-// reloadOrRollBack keeps the way back open until the service has taken the files.
+// reloadOrRollBack keeps the way back open until the service has taken the files, and is healthy with them if it was before.
 func (t *transaction) reloadOrRollBack(ctx context.Context, r *Report) {
 	all := r.Owed
-	if t.reload(ctx, r, true); r.Err == nil {
+	t.reload(ctx, r, true)
+	refusal, verdict := r.Err, RolledBack
+	if refusal == nil && t.guarded() {
+		refusal, verdict = t.awaitHealth(ctx), Unhealthy
+	}
+	if refusal == nil {
 		t.Host.Commit() // before the markers go, so that a crash leaves old files only with a reload owed
 		return
 	}
-	refusal, first := r.Err, len(t.results)
-	r.Owed = all
-	if t.dropLive(RolledBack, refusal); t.unsound {
+	// A health_cmd that hangs has given its verdict.
+	if verdict == RolledBack && undecided(refusal) || errors.Is(refusal, context.Canceled) {
+		verdict = Failed
+	}
+	first := len(t.results)
+	r.Owed, t.health = all, Health{}
+	if t.dropLive(verdict, refusal); t.unsound {
 		r.Err = errUnsound
 	} else {
 		t.Host.Commit()
 		t.reload(ctx, r, t.baseline == nil)
 	}
-	for i := first; i < len(t.results); i++ {
-		if result := &t.results[i]; undecided(refusal) {
-			result.Verdict = Failed
-		} else if r.Err != nil && result.Verdict == RolledBack {
-			result.Verdict = Held
+	for i := first; i < len(t.results) && r.Err != nil; i++ {
+		if t.results[i].Verdict == RolledBack {
+			t.results[i].Verdict = Held
 		}
 	}
 }

@@ -30,6 +30,9 @@ const (
 // ErrInterrupted is the cause with which an edit or SIGHUP ends a context.
 var ErrInterrupted error = interrupted{}
 
+// ErrProgramEnded is the cause with which the end of the supervised program ends a context.
+var ErrProgramEnded = fmt.Errorf("the program has ended: %w", context.Canceled)
+
 type interrupted struct{}
 
 func (interrupted) Error() string { return "ended for an edit or SIGHUP" }
@@ -74,6 +77,7 @@ func (r Runner) Context(ctx context.Context) (context.Context, func()) {
 type Error struct {
 	key, line string
 	cause     error
+	took      time.Duration
 	output    shell.Output
 	shown     sync.Once
 }
@@ -108,7 +112,7 @@ func (r Runner) Run(ctx context.Context, step status.Step, typed string, c shell
 	close(ended)
 	reminder.Wait()
 	if err != nil {
-		return status.During(step, &Error{key: key, line: typed, cause: err, output: output})
+		return status.During(step, &Error{key: key, line: typed, cause: err, took: time.Since(began), output: output})
 	}
 	r.logOutput(slog.LevelDebug, key, output)
 	return nil
@@ -121,11 +125,15 @@ func (r Runner) Report(level slog.Level, err error, text string) {
 	if err != nil {
 		r = r.With("step", string(status.StepOf(err)))
 	}
+	failed, isCommand := errors.AsType[*Error](err)
+	if isCommand {
+		r = r.With("duration", failed.took.Seconds())
+	}
 	r.Log.Log(ctx, level, text)
 	for _, line := range template.Excerpt(err) {
 		r.Log.Log(ctx, level, line)
 	}
-	if failed, ok := errors.AsType[*Error](err); ok && r.Log.Enabled(ctx, level) {
+	if isCommand && r.Log.Enabled(ctx, level) {
 		failed.shown.Do(func() { r.logOutput(level, failed.key, failed.output) })
 	}
 }

@@ -18,6 +18,7 @@ type Work struct {
 	Remove map[string][]string
 	// own has the sums that the resource's records have for Path, and others those of other records.
 	own, others []string
+	restored    bool
 }
 
 func (s *Set) entry(dest string) Entry {
@@ -117,7 +118,7 @@ func Holds(path string, sums []string) string {
 func (s *Set) Put(w Work, sums ...string) {
 	s.registry.mu.Lock()
 	defer s.registry.mu.Unlock()
-	if s.byDest[claimKey(w.Path)] != nil || len(s.entry(w.Path).Sums) > 0 {
+	if w.restored || s.byDest[claimKey(w.Path)] != nil || len(s.entry(w.Path).Sums) > 0 {
 		s.put(w.Path, Entry{Child: w.Name, Sums: slices.DeleteFunc(sums, func(sum string) bool { return sum == "" }), Folders: max(w.folders, s.entry(w.Path).Folders)})
 	}
 }
@@ -126,6 +127,10 @@ func (s *Set) Put(w Work, sums ...string) {
 func (s *Set) End(w Work, applied bool) {
 	s.registry.mu.Lock()
 	defer s.registry.mu.Unlock()
+	if w.restored {
+		s.endRestore(w)
+		return
+	}
 	c := s.byDest[claimKey(w.Path)]
 	if c == nil && applied {
 		return

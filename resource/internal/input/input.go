@@ -6,6 +6,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/resource/internal/spec"
+	"github.com/confd/confd/resource/internal/state"
 	"github.com/confd/confd/resource/status"
 )
 
@@ -17,9 +18,9 @@ type Input struct {
 	wipes   wipes
 }
 
-// New returns the input from feed, whose cache keeps nothing until it is opened.
-func New(feed *backends.Feed) *Input {
-	return &Input{Cache: newCache(feed), Secrets: newSecrets(), feed: feed}
+// New returns the input from feed, whose cache keeps nothing until it is opened. Kept has the holds across a restart.
+func New(feed *backends.Feed, kept *state.Folder) *Input {
+	return &Input{Cache: newCache(feed), Secrets: newSecrets(), feed: feed, wipes: wipes{kept: kept}}
 }
 
 // Receive returns a reading of s as s is to take it.

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/stage"
@@ -16,12 +15,8 @@ import (
 	"github.com/confd/confd/resource/status"
 )
 
-const (
-	// removed stands in place of the sum of a file whose child has gone.
-	removed = "removed"
-	// coarsest is how far the time of a file may be behind the clock.
-	coarsest = 2 * time.Second
-)
+// removed stands in place of the sum of a file whose child has gone.
+const removed = "removed"
 
 // Wrote notes the sum of what a dest of s now holds, or "" for none, for the next Put.
 func (c *Cache) Wrote(s *spec.Resource, dest, sum string) {
@@ -107,7 +102,7 @@ func (o Output) newerThan(entry keycache.Entry) (bool, error) {
 		return false, err
 	case origin.Stamped:
 		return true, nil
-	case origin.Modified.Before(entry.AsOf.Add(-coarsest)):
+	case !origin.NotBefore(entry.AsOf):
 		return false, nil
 	}
 	return false, fmt.Errorf("%s: the store cannot be reached, and %s is newer than the cache but is not known to be confd's; remove it to have it made from the cache", o.Resource.File, o.Dest)

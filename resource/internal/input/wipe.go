@@ -9,8 +9,10 @@ import (
 	"sync"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/stage"
 	"github.com/confd/confd/memkv"
 	"github.com/confd/confd/resource/internal/spec"
+	"github.com/confd/confd/resource/internal/state"
 	"github.com/confd/confd/resource/status"
 )
 
@@ -22,7 +24,8 @@ type wiped struct{ error }
 
 // wipes tells keys that were deleted from keys that a store has lost.
 type wipes struct {
-	mu sync.Mutex
+	kept *state.Folder
+	mu   sync.Mutex
 	// had says where each source stood when it last gave a dest some keys. It is zero once they have been deleted.
 	had map[[2]string]backends.History
 }
@@ -38,10 +41,11 @@ func (w *wipes) check(s *spec.Resource, r backends.Reading, c *Cache) backends.R
 		id := [2]string{s.Path, l.Source.Name}
 		past, known := w.had[id]
 		if !known {
-			past = c.history(s, l.Source)
+			past = w.recall(s, l.Source, c)
 		}
 		switch {
 		case !l.Loaded:
+			continue
 		case hasKeys(s, l.Keys):
 			// Not exact, since an edit of keys can leave it with none at this very revision.
 			w.had[id] = backends.History{ID: l.History.ID, Revision: l.History.Revision}
@@ -53,9 +57,28 @@ func (w *wipes) check(s *spec.Resource, r backends.Reading, c *Cache) backends.R
 			r.Err = wiped{fmt.Errorf("%s: the %s has been wiped, restored or replaced, and has none of this resource's keys, so its files are held; "+
 				"put the keys back, or set allow_empty = true to render without them", s.File, strings.TrimSpace("store "+l.Source.Name))}
 		}
+		var kept state.Source
+		if now := w.had[id]; now != (backends.History{}) {
+			kept = state.Source{Store: storeOf(l.Source), ID: now.ID, Revision: now.Revision, Lost: now == lostHistory}
+		}
+		w.kept.SetSource(s.Name, l.Source.Name, kept)
 	}
 	return r
 }
+
+// recall returns where src stood when it last gave s some keys, before the start. Without the cache, another store has no past.
+func (w *wipes) recall(s *spec.Resource, src backends.Source, c *Cache) backends.History {
+	kept := w.kept.Source(s.Name, src.Name)
+	if kept.Lost && kept.Store == storeOf(src) {
+		return lostHistory
+	}
+	if past := c.history(s, src); past != (backends.History{}) || kept.Store != storeOf(src) {
+		return past
+	}
+	return backends.History{ID: kept.ID, Revision: kept.Revision}
+}
+
+func storeOf(src backends.Source) string { return stage.Sum([]byte(src.Identity))[:16] }
 
 // hasKeys does not count the empty folders with which a restore begins.
 func hasKeys(s *spec.Resource, keys memkv.Snapshot) bool {

@@ -32,6 +32,19 @@ func Find(resources []*spec.Resource, name string) (*spec.Resource, error) {
 	return newNames(resources).find(strings.TrimSuffix(name, ".toml"))
 }
 
+// FindName is Find among names alone.
+func FindName(known []string, name string) (string, error) {
+	resources := make([]*spec.Resource, len(known))
+	for i, name := range known {
+		resources[i] = &spec.Resource{Name: name}
+	}
+	s, err := Find(resources, name)
+	if err != nil {
+		return "", err
+	}
+	return s.Name, nil
+}
+
 // findAll returns the resources that s lists under key, and whether it found every one.
 func (n names) findAll(s *spec.Resource, key string, listed []string, p *spec.Problems) (found []*spec.Resource, ok bool) {
 	for _, name := range listed {

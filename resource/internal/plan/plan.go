@@ -138,6 +138,8 @@ func (st *Step) groupKey(p *spec.Problems) string {
 			reloads = append(reloads, key)
 		} else if line := spec.Setting(s.Shared, "verify_cmd", ""); line != "" {
 			verifies = append(verifies, "verify "+line)
+		} else if line := spec.Setting(s.Shared, "health_cmd", ""); line != "" {
+			verifies = append(verifies, "health "+line)
 		}
 	}
 	own := "file " + st.Resources[0].File

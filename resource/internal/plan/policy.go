@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,9 @@ import (
 const (
 	defaultReloadTimeout = 5 * time.Minute
 	defaultReloadRetries = 5
+	defaultHealthTimeout = 30 * time.Second
+	// HealthyFor is how long health_cmd must pass after a reload, since old workers still answer at first.
+	HealthyFor = spec.HealthyFor
 )
 
 // Pacing spaces the changes of a group.
@@ -25,10 +29,10 @@ type Pacing struct {
 // Policy is the settings that hold for a whole group. A key that one member sets
 // holds for all of them.
 type Policy struct {
-	Reload                       spec.Reload
-	VerifyCmd                    string
-	ReloadTimeout, VerifyTimeout time.Duration
-	Rollback                     bool
+	Reload                                      spec.Reload
+	VerifyCmd, HealthCmd                        string
+	ReloadTimeout, VerifyTimeout, HealthTimeout time.Duration
+	Rollback                                    bool
 	// Prompts says that no limit was set for the reload, which may then ask at the terminal.
 	Prompts bool
 	// Retries limits the retries of a reload in a single run. A daemon has no limit.
@@ -40,7 +44,14 @@ type Policy struct {
 func (p Policy) Reloads() bool { return p.Reload != spec.Reload{} }
 
 // Reversible reports whether its files may have to go back after the swap.
-func (p Policy) Reversible() bool { return p.VerifyCmd != "" || p.Rollback && p.Reloads() }
+func (p Policy) Reversible() bool {
+	return p.VerifyCmd != "" || p.HealthCmd != "" || p.Rollback && p.Reloads()
+}
+
+// Commands returns those that judge a change, as text.
+func (p Policy) Commands() string {
+	return fmt.Sprintf("%q %v %q %s", p.VerifyCmd, p.Reload, p.HealthCmd, p.HealthTimeout)
+}
 
 // mergePolicy joins the members' shared keys. It reports members that disagree
 // and returns those that must not run.
@@ -73,13 +84,21 @@ func mergePolicy(members []*spec.Resource, defaults Pacing, p *spec.Problems) (P
 		p.Errorf("%s, %s: one reload group has both reload_cmd and reload_signal, so its resources do not run; keep one, or part them with reload_group",
 			cmd[0].At("reload_cmd"), signal[0].At("reload_signal"))
 	}
-	if i := slices.IndexFunc(members, func(s *spec.Resource) bool { return s.LostVerify }); i >= 0 && len(members) > 1 && setters["verify_cmd"] == nil {
-		refused = members
-		p.Errorf("%s: its verify_cmd guards a whole reload group, so none of that runs until the fault above is fixed", members[i].File)
+	for _, key := range spec.Guards {
+		if i := slices.IndexFunc(members, func(s *spec.Resource) bool { return slices.Contains(s.LostGuards, key) }); i >= 0 && len(members) > 1 && setters[key] == nil {
+			refused = members
+			p.Errorf("%s: its %s guards a whole reload group, so none of that runs until the fault above is fixed", members[i].File, key)
+		}
+	}
+	if agreed["health_cmd"] != nil && agreed["on_reload_failure"] == "retry" {
+		p.Warnf(`%s: with health_cmd, a reload that fails takes the files of a healthy service back; remove on_reload_failure = "retry"`,
+			setters["on_reload_failure"][0].At("on_reload_failure"))
 	}
 	return Policy{
 		Reload:        spec.ReloadOf(agreed),
 		VerifyCmd:     spec.Setting(agreed, "verify_cmd", ""),
+		HealthCmd:     spec.Setting(agreed, "health_cmd", ""),
+		HealthTimeout: spec.Setting(agreed, "health_timeout", defaultHealthTimeout),
 		ReloadTimeout: spec.Setting(agreed, "reload_cmd_timeout", defaultReloadTimeout),
 		Prompts:       agreed["reload_cmd_timeout"] == nil,
 		VerifyTimeout: verifyTimeout(members),

@@ -11,6 +11,7 @@ import (
 	"github.com/confd/confd/resource/internal/foreach"
 	"github.com/confd/confd/resource/internal/schedule"
 	"github.com/confd/confd/resource/internal/spec"
+	"github.com/confd/confd/resource/status"
 )
 
 // Change is a target's staged and checked files, or why there are none.
@@ -25,6 +26,10 @@ type Change struct {
 	refused, kept, contested, differs bool
 	// written is the sum of a child's new file, and present that of confd's file that it replaces.
 	written, present string
+	// kind and keys are its cause, and replaced is for the history.
+	kind     status.Kind
+	keys     []changedKeys
+	replaced []replaced
 	// handedOver says that a transaction has the files.
 	handedOver atomic.Bool
 
@@ -96,6 +101,7 @@ func (c *Change) stage(i int) (f *stage.File, err error) {
 		if o.secret && !dest.Exists && !s.HasMode() {
 			c.renderer.logOnce(c.Setup, slog.LevelInfo, fmt.Sprintf("%s holds a secret, so it is made with mode %04o; set mode in %s for another", file.Typed, want.Mode, s.File))
 		}
+		c.noteOld(i, file.Path, dest, o)
 		c.staged, c.contested = append(c.staged, f), c.contested || locked
 		return f, nil
 	}
@@ -162,6 +168,7 @@ func (c *Change) stageRemoval(path string) error {
 		c.note(s, path, slog.LevelInfo, "Target config %s out of sync", typed)
 		return c.leaveUndone(s, path, Undone{Dest: typed, OldAttrs: dest.Attrs, Removed: true})
 	default:
+		c.noteOld(0, path, dest, nil)
 		c.staged = append(c.staged, stage.Removal(path, c.warn))
 	}
 	return nil
@@ -170,7 +177,9 @@ func (c *Change) stageRemoval(path string) error {
 // noteWritten tells the record and the cache what the dests now hold.
 func (c *Change) noteWritten() {
 	for i, o := range c.outputs {
-		c.Input.Cache.Wrote(c.Resources[i], c.files[i].Path, o.sum)
+		if c.given == nil { // or the cache would take them for what its keys give
+			c.Input.Cache.Wrote(c.Resources[i], c.files[i].Path, o.sum)
+		}
 	}
 	if c.child == nil {
 		return

@@ -35,6 +35,10 @@ type job struct {
 	readings      []backends.Reading
 	current, good []*edition
 	cached        map[*edition]*output
+	past          past
+	diffs         *diffs
+	// given is set if the content is from the history.
+	given *Earlier
 	// set and child are of a for_each.
 	set   *foreach.Set
 	child *foreach.Work
@@ -52,9 +56,9 @@ type job struct {
 type output struct {
 	content []byte
 	sum     string
-	// secret says that the template has been given a secret.
-	secret bool
-	reads  []string
+	// secret says that the template has been given a secret, and private that or a value of unknown kind.
+	secret, private bool
+	reads           []string
 }
 
 // gone reports whether the target has no content any more.
@@ -68,6 +72,10 @@ func (j *job) gone() bool {
 // Render takes one target through render, diff, stage and check. If that fails
 // with an edited template, or gives what is refused, the last good one stands in.
 func (r *Renderer) Render(ctx context.Context, request schedule.Request, checks Wave, checking func()) schedule.Rendered {
+	if request.Restore {
+		c := r.restore(ctx, &job{renderer: r, id: request.Target, checks: checks, checking: checking})
+		return c.result(ctx, schedule.Rendered{Target: c.id, Gone: c.gone()})
+	}
 	j, outdated := r.begin(request.Target)
 	j.refusedSums, j.checks, j.checking = request.Refused, checks, checking
 	result := schedule.Rendered{Target: j.id, Gone: j.gone()}
@@ -78,17 +86,30 @@ func (r *Renderer) Render(ctx context.Context, request schedule.Request, checks 
 			result.Edited, result.Fallback, result.EditErr, c = false, true, c.err, old
 		}
 	}
+	if c.err != nil || len(c.staged) > 0 {
+		c.explain()
+	}
+	r.end(j, outdated)
+	return c.result(ctx, result)
+}
+
+// result completes the answer to the request for c.
+func (c *Change) result(ctx context.Context, result schedule.Rendered) schedule.Rendered {
+	if len(c.staged) > 0 {
+		if cause := causeOf(c); cause.Kind != status.Start || len(cause.Revisions) > 0 {
+			result.Cause = cause.Text(loggedKeys)
+		}
+	}
 	if c.err != nil && ctx.Err() != nil && !errors.Is(c.err, context.DeadlineExceeded) {
 		c.err = ctx.Err()
 	}
-	result.Change, result.Sum, result.Sums, result.Notes = c, c.sum, j.sums, j.notes
+	result.Change, result.Sum, result.Sums, result.Notes = c, c.sum, c.sums, c.notes
 	result.Err, result.Refused, result.Differs = c.err, c.refused, c.differs
 	for _, f := range c.staged {
 		if result.Dests = append(result.Dests, f.Dest); f.Removes() {
 			result.Removed = append(result.Removed, f.Dest)
 		}
 	}
-	r.end(j, outdated)
 	return result
 }
 
@@ -96,7 +117,7 @@ func (r *Renderer) begin(id string) (j *job, outdated int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := cmp.Or(r.targets[id], &target{})
-	j = &job{Setup: r.setup, renderer: r, id: id, target: t, files: t.files, readings: r.readings, current: r.current, good: t.good, cached: map[*edition]*output{}}
+	j = &job{Setup: r.setup, renderer: r, id: id, target: t, files: t.files, readings: r.readings, current: r.current, good: t.good, past: t.past, diffs: r.diffs, cached: map[*edition]*output{}}
 	for _, e := range slices.Concat(j.current, j.good) {
 		if o := t.outputs[e]; o != nil {
 			j.cached[e] = o
@@ -160,6 +181,7 @@ func (j *job) render(ctx context.Context, c *Change, isEdit bool) error {
 				j.reads = append(j.reads, o.reads...)
 				return err
 			}
+			o.private = o.private || o.secret
 			o.content, o.sum, j.cached[e] = content, stage.Sum(content), o
 		}
 		c.outputs, sums = append(c.outputs, j.cached[e]), append(sums, j.cached[e].sum)
@@ -173,7 +195,9 @@ func (j *job) input(i int, e *edition, o *output) template.Input {
 	s, reading := j.Resources[i], j.readings[i]
 	in := template.Input{Keys: reading.Keys, Roots: s.Scope.Keys, Include: e.include(j.Templates)}
 	in.Hint = func(hint string) { j.Commands.Log.Warn(hint, "resource", s.Name) }
+	in.Env = func() { o.private = true }
 	in.Value = func(p memkv.Pair, decrypted bool) {
+		o.private = o.private || unknownKind(reading, p.Key)
 		if o.secret = o.secret || decrypted || reading.Secret(p.Key); decrypted {
 			j.Input.Secrets.Decrypt(s.Name, p)
 		}

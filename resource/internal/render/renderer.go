@@ -19,6 +19,7 @@ import (
 	"github.com/confd/confd/resource/internal/input"
 	"github.com/confd/confd/resource/internal/schedule"
 	"github.com/confd/confd/resource/internal/spec"
+	"github.com/confd/confd/resource/internal/state"
 	"github.com/confd/confd/resource/status"
 	"github.com/confd/confd/template"
 )
@@ -29,6 +30,9 @@ type Env struct {
 	Input    *input.Input
 	Files    *foreach.Registry
 	Template template.Options
+	// History is nil if none is kept. KeepSecrets lets it put private content on disk.
+	History     *state.Folder
+	KeepSecrets bool
 	// Preview has Noop describe what it leaves undone.
 	Noop, SyncOnly, KeepStageFile, Preview bool
 }
@@ -51,6 +55,7 @@ type Input struct {
 type Renderer struct {
 	// compiled has the templates that the last List found.
 	compiled atomic.Pointer[[]*edition]
+	given    atomic.Pointer[given]
 
 	mu       sync.Mutex
 	setup    Setup
@@ -63,6 +68,9 @@ type Renderer struct {
 	rendering, unapplied map[string]*target
 	readers              foreach.Readers
 	refused              map[string]error
+	diffs                *diffs
+	// restored says that files from the history have gone in since the last List.
+	restored bool
 
 	warned sync.Map
 }
@@ -73,6 +81,7 @@ type target struct {
 	// key is the key of a child.
 	key  string
 	good []*edition
+	past past
 	// outputs has what each edition gives for the present keys, so that a template that tells the time causes no reload.
 	outputs map[*edition]*output
 	// outdated counts the times that outputs were dropped.
@@ -104,10 +113,15 @@ func (r *Renderer) List(a schedule.List) schedule.Listed {
 		}
 	}
 	all := a.All || a.Force || !slices.Equal(editions, r.current)
+	r.diffs = new(diffs)
 	woken, err := r.wake(setup, readings, all)
 	if err != nil {
 		listed.Err = err
 		return listed
+	}
+	last := r.readings
+	if last == nil {
+		r.forgetGone(setup, woken)
 	}
 	r.setup, r.readings, r.current = setup, readings, editions
 	listed.Refused, listed.EditErr = r.refused, status.During(status.Render, editErr)
@@ -116,6 +130,9 @@ func (r *Renderer) List(a schedule.List) schedule.Listed {
 		if r.unapplied[id] = t; a.Force {
 			t.outdate()
 		}
+		if t.past.restored = t.past.restored || r.restored; t.past.readings == nil {
+			t.past.readings = last
+		}
 		files := slices.Clone(t.files)
 		for i := range files {
 			// Under a lock, the marker is that of a transaction which is still open.
@@ -123,7 +140,19 @@ func (r *Renderer) List(a schedule.List) schedule.Listed {
 		}
 		listed.Targets = append(listed.Targets, schedule.Target{ID: id, Files: files})
 	}
+	r.restored = false
 	return listed
+}
+
+// forgetGone drops the last good files of children that have gone while confd did not run, and have left no file to remove.
+func (r *Renderer) forgetGone(setup Setup, listed map[string]bool) {
+	if s := setup.Resources[0]; s.ForEach != nil && setup.History != nil {
+		for place := range setup.History.Good(s.Name) {
+			if _, present := listed[place.Dest]; !present && stage.Absent(place.Dest) {
+				setup.History.Worked(place, state.Version{}, nil)
+			}
+		}
+	}
 }
 
 // wake returns the targets that need a render, each with whether it is new.
@@ -132,7 +161,7 @@ func (r *Renderer) wake(setup Setup, readings []backends.Reading, all bool) (map
 	var changes []memkv.Change
 	for i, last := range r.readings {
 		if last.Keys != readings[i].Keys {
-			changes = append(changes, last.Keys.Diff(readings[i].Keys)...)
+			changes = append(changes, r.diffs.between(last.Keys, readings[i].Keys)...)
 		}
 	}
 	if r.set = setup.Files.Set(first); r.set != nil && len(setup.Resources) == 1 {
@@ -157,7 +186,7 @@ func (r *Renderer) wake(setup Setup, readings []backends.Reading, all bool) (map
 func (r *Renderer) target(id string, woken map[string]bool) *target {
 	t, known := r.targets[id]
 	if woken[id] = woken[id] || !known; !known {
-		t = &target{good: r.good}
+		t = &target{good: r.good, past: past{known: r.readings != nil}}
 		r.targets[id] = t
 	}
 	return t
@@ -226,6 +255,10 @@ func (r *Renderer) Settle(c *Change, outcome schedule.Outcome) {
 	if outcome != schedule.Applied {
 		return
 	}
+	if c.noteWorked(); c.given != nil {
+		r.restored = r.restored || c.kind == status.Rollback
+		return
+	}
 	if c.gone() && c.set != nil && c.set.Has(c.id) {
 		return // it has come back meanwhile
 	}
@@ -233,6 +266,10 @@ func (r *Renderer) Settle(c *Change, outcome schedule.Outcome) {
 		delete(r.targets, c.id)
 		r.readers.Set(c.id, nil)
 		return
+	}
+	c.target.past = past{resources: c.Resources, sum: c.sum, known: true}
+	if !slices.EqualFunc(c.readings, r.readings, func(a, b backends.Reading) bool { return a.Keys == b.Keys }) {
+		c.target.past.readings = c.readings
 	}
 	// An edit since then may have left these templates without their keys.
 	if sameInput(c.Resources, r.setup.Resources) {
@@ -251,6 +288,9 @@ func (r *Renderer) Settle(c *Change, outcome schedule.Outcome) {
 func (r *Renderer) Conclude() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.readings != nil && r.setup.History != nil {
+		r.setup.History.Reloaded(r.setup.Resources[0].Name)
+	}
 	if r.set == nil || r.readings == nil {
 		return
 	}

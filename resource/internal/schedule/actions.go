@@ -2,9 +2,11 @@ package schedule
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/confd/confd/resource/internal/apply"
 	"github.com/confd/confd/resource/internal/plan"
+	"github.com/confd/confd/resource/status"
 )
 
 // Action is something for the caller to do. Those for one renderer must reach it in order.
@@ -16,6 +18,30 @@ type List struct {
 	Input    any
 	// All asks for every target, Force has their templates run again, and Markers asks for File.Owed.
 	All, Force, Markers bool
+	// Restore, unless nil, asks for the targets of files from the history instead, and leaves the input as it is.
+	Restore *Restore
+}
+
+// Restore names files from the history.
+type Restore struct {
+	// Files are those of a Rollback. Without any, they are those that last worked and are not in place.
+	Files any
+	// Only limits those to some targets. Paused leaves the files that were edited by hand.
+	Only   []string
+	Paused bool
+}
+
+// Restored says that a Restore has ended, or answers a Rollback that could not begin, with no Renderer.
+type Restored struct {
+	Renderer Renderer
+	Files    any
+	Err      error
+}
+
+// Remember has a step's rejections kept for the next process.
+type Remember struct {
+	Step       *plan.Step
+	Rejections []Rejection
 }
 
 // Render has targets rendered, compared, staged and checked. Equal checks run once within a Wave.
@@ -30,6 +56,8 @@ type Render struct {
 type Request struct {
 	Target  string
 	Refused []string
+	// Restore asks for the files of the last List that had one.
+	Restore bool
 }
 
 // Outcome is what has become of a Rendered.
@@ -47,6 +75,15 @@ type Settle struct {
 	Renderer Renderer
 	Change   any
 	Outcome  Outcome
+	// Entry, unless it has no outcome, is for the history.
+	Entry Entry
+}
+
+// Entry is how a change has ended.
+type Entry struct {
+	Outcome status.Outcome
+	Step    status.Step
+	Error   string
 }
 
 // Conclude says that a renderer has no work left.
@@ -76,6 +113,9 @@ type Note struct {
 	Resource, Dest, Group string
 	// Rank is the place of its step in the plan.
 	Rank int
+	// Step and Took are those of what it tells of, if that is no failure.
+	Step status.Step
+	Took time.Duration
 }
 
 func (List) action()      {}
@@ -86,3 +126,5 @@ func (Interrupt) action() {}
 func (Order) action()     {}
 func (Ended) action()     {}
 func (Note) action()      {}
+func (Restored) action()  {}
+func (Remember) action()  {}

@@ -73,6 +73,7 @@ func (s *State) standing(st *step) (standing, *step) {
 			return behindOther, nil
 		case dep.unfinished(st.run.generation, same), same && failed && !dep.blocked && (dep.run != nil || dep.moving()):
 			result = behindOwn
+		case failed && same && st.mayBeCulprit():
 		case failed || owes:
 			if curable = curable && same && rejected; cause == nil {
 				cause = dep
@@ -102,7 +103,7 @@ func (st *step) moving() bool {
 func (s *State) takeAlong(st *step) (took bool) {
 	for _, dep := range st.deps {
 		for _, t := range dep.sortedTroubled() {
-			if dep.group == st.group && t.err != nil && len(t.rejections) > 0 && t.state == idle {
+			if dep.group == st.group && t.err != nil && len(t.rejections) > 0 && !t.rejectedBy(byHealth) && t.state == idle && t.judgedNow() {
 				t.retry(true)
 				t.along, took = true, true
 				dep.join(s, work{targets: []*target{t}})
@@ -124,7 +125,9 @@ func (s *State) swappable(g *group) (ready []*change, took bool) {
 			g.staged, g.late = append(g.staged, c), from
 			continue
 		}
-		if _, known := standings[st]; !known {
+		if c.restoring && !st.gone && st.group == g {
+			standings[st] = free
+		} else if _, known := standings[st]; !known {
 			standings[st] = s.standingAtSwap(st, g, !c.tookAlong)
 		}
 		switch standings[st] {
@@ -144,7 +147,7 @@ func (s *State) swappable(g *group) (ready []*change, took bool) {
 }
 
 func (s *State) standingAtSwap(st *step, g *group, curable bool) standing {
-	if st.gone || st.group != g {
+	if st.gone || st.group != g || st.pause != nil {
 		return blocked
 	}
 	result := free

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"errors"
 	"time"
 
 	"github.com/confd/confd/resource/internal/apply"
@@ -31,6 +32,8 @@ type Start struct {
 	WaitUntil time.Time
 	// Lenient has a for_each count as applied unless all of its children fail.
 	Lenient bool
+	// Remember has a single run obey the rejections of the runs before it, as a daemon does.
+	Remember bool
 }
 
 // Stop ends a run. What has begun is finished or taken back.
@@ -49,7 +52,30 @@ type Planned struct {
 	// Faults has why a resource cannot be loaded, by name, and Problems the errors that concern none.
 	Faults   map[string]string
 	Problems []string
+	// Intact has those that do not run, and whose files are the ones that last worked.
+	Intact map[string]bool
+	// Rejections, unless nil, returns what an earlier process has had to Remember for a step.
+	Rejections func(*plan.Step) []Rejection
 }
+
+// Pauses replaces the paused resources. It must follow each Planned.
+type Pauses map[string]status.Pause
+
+// Forgive ends the rejections of some steps.
+type Forgive struct{ Renderers []Renderer }
+
+// Rollback has files from the history put in, even while their step is paused. Restored answers it.
+type Rollback struct {
+	Renderer Renderer
+	// Files is the caller's handle of them.
+	Files any
+}
+
+// Fallback has a group of a single run put back the files that last worked, for each step that has no new ones.
+type Fallback struct{ Group string }
+
+// ErrNoHistory is the Listed.Err of a step of which no file is known to have worked.
+var ErrNoHistory = errors.New("the history has none of its files")
 
 // Keys gives a step its input or, if that is nil, says that it has none.
 type Keys struct {
@@ -130,6 +156,8 @@ type Rendered struct {
 	Edited, Fallback bool
 	EditErr, Err     error
 	Notes            []Note
+	// Cause says why the content has changed, for the log.
+	Cause string
 }
 
 // Checking says that a target's check_cmd has started.
@@ -142,6 +170,12 @@ type Checking struct {
 type Running struct {
 	Group string
 	Step  status.Step
+}
+
+// Announced says that changes have passed verify_cmd, and are about to be reloaded.
+type Announced struct {
+	Group   string
+	Changes []*apply.Change
 }
 
 // Reported answers an Order.

@@ -55,9 +55,9 @@ func (w *world) oneIn(n int) bool       { return w.rng.IntN(n) == 0 }
 // disturb makes one thing happen.
 func (w *world) disturb() {
 	r := pick(w, w.resources...)
-	switch w.rng.IntN(16) {
+	switch w.rng.IntN(19) {
 	case 0:
-		r.template = content{n: r.template.n + 1, flaw: pick(w, sound, sound, failsRender, failsCheck, failsVerify, failsReload)}
+		r.template = content{n: r.template.n + 1, flaw: pick(w, sound, sound, failsRender, failsCheck, failsVerify, failsReload, failsHealth)}
 		w.logf("edit the template of %s to %v", r.name, r.template)
 		w.replan(r)
 	case 1:
@@ -90,6 +90,12 @@ func (w *world) disturb() {
 		w.crashed = true
 		w.crash()
 		w.boot()
+	case 8:
+		w.pause(r)
+	case 9:
+		w.resume()
+	case 10:
+		w.rollBack(r)
 	default:
 		w.writeAny()
 	}
@@ -103,7 +109,7 @@ func (w *world) writeAny() {
 			if !w.oneIn(3) {
 				continue
 			}
-			value := content{n: w.writes, flaw: pick(w, sound, sound, sound, sound, sound, failsRender, failsCheck, failsVerify, failsReload), token: w.rng.IntN(2)}
+			value := content{n: w.writes, flaw: pick(w, sound, sound, sound, sound, sound, failsRender, failsCheck, failsVerify, failsReload, failsHealth), token: w.rng.IntN(2)}
 			if r.forEach && w.oneIn(4) {
 				value = content{}
 			}
@@ -122,13 +128,16 @@ func (w *world) writeAny() {
 func (w *world) mend() {
 	w.logf("mend")
 	w.hangs = ""
+	w.resume()
 	for _, r := range w.resources {
 		w.misjudged = w.misjudged || r.service.down && r.service.open > 0
 		r.service.down = false
 		for r.absent && r.service.open > 0 && w.fault == "" {
 			w.pass(10 * time.Millisecond)
 		}
-		if r.absent && slices.ContainsFunc(r.dests(), func(dest string) bool { return w.disk[dest].has(failsReload) || w.disk[dest].has(failsVerify) }) {
+		if r.absent && slices.ContainsFunc(r.dests(), func(dest string) bool {
+			return w.disk[dest].has(failsReload) || w.disk[dest].has(failsVerify) || w.disk[dest].has(failsHealth)
+		}) {
 			r.absent = false
 			w.replan(nil)
 		}
@@ -284,6 +293,9 @@ func (w *world) checkRest() {
 	}
 	if report := w.state.Report(w.now); !report.Healthy() {
 		w.failf("the status is %+v", report)
+	}
+	if w.rollbacks != 0 {
+		w.failf("%d rollbacks have no answer", w.rollbacks)
 	}
 	if w.now.Sub(w.lastCommand) < 5*time.Minute {
 		w.failf("commands still run")

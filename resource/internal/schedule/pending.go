@@ -121,15 +121,15 @@ func (s *State) forget(dest string) {
 	}
 	if c := t.installed; c != nil {
 		t.installed, t.step.unconcluded = nil, true
-		if s.do(Settle{t.step.renderer, c.Change, Applied}); c.Gone && t.state == idle && t.err == nil {
+		if s.do(Settle{Renderer: t.step.renderer, Change: c.Change, Outcome: Applied}); c.Gone && !c.restoring && t.state == idle && t.err == nil {
 			delete(t.step.targets, t.id)
 		}
 	}
 	t.step.rest(s)
 }
 
-// notePending brings the pending reloads up to the end of g's transaction.
-func (s *State) notePending(g *group, tx *transaction, r apply.Report) {
+// notePending brings the pending reloads up to the end of g's transaction, and returns the line about its reload, if any.
+func (s *State) notePending(g *group, tx *transaction, r apply.Report) Note {
 	since := earliest(g.reload.since, tx.since)
 	for _, dest := range slices.Concat(tx.last.Pending, r.Tried) {
 		if _, owed := slices.BinarySearch(r.Owed, dest); !owed {
@@ -155,21 +155,24 @@ func (s *State) notePending(g *group, tx *transaction, r apply.Report) {
 			g.reload.tries++
 			g.reload.at = s.now.Add(backOff(firstReloadRetry, g.reload.tries))
 		}
-		return
+		return Note{}
 	}
 	g.pacer.lastReload = s.now
 	if r.Err != nil {
-		s.failReload(g, r, since)
-		return
+		return s.failReload(g, r, since)
 	}
-	s.do(Note{Level: slog.LevelInfo, Text: "Reloaded for " + summary(r.Tried[0], len(r.Tried)), Dest: r.Tried[0], Group: g.name, Rank: g.rank})
 	if !since.IsZero() {
 		s.reloads.Observe(s.now.Sub(since))
 	}
 	s.releaseHeld(g)
+	n := Note{Level: slog.LevelInfo, Text: "Reloaded for " + summary(r.Tried[0], len(r.Tried)), Dest: r.Tried[0], Group: g.name, Rank: g.rank, Step: status.Reload, Took: tx.reloadTook}
+	if t := tx.owners[r.Tried[0]]; t != nil {
+		n.Resource = t.files[0].Resource
+	}
+	return n
 }
 
-func (s *State) failReload(g *group, r apply.Report, since time.Time) {
+func (s *State) failReload(g *group, r apply.Report, since time.Time) Note {
 	wait := backOff(firstReloadRetry, g.reload.tries+1)
 	level, next := slog.LevelError, fmt.Sprintf("trying again in %s", wait)
 	switch {
@@ -193,6 +196,6 @@ func (s *State) failReload(g *group, r apply.Report, since time.Time) {
 	if len(g.pending) > 0 {
 		g.reload = reload{err: r.Err, tries: g.reload.tries + 1, at: s.now.Add(wait), since: since}
 	}
-	s.do(Note{Level: level, Err: r.Err, Dest: r.Owed[0], Group: g.name, Rank: g.rank,
-		Text: fmt.Sprintf("Cannot reload for %s: %v; %s", summary(r.Owed[0], len(r.Owed)), r.Err, next)})
+	return Note{Level: level, Err: r.Err, Dest: r.Owed[0], Group: g.name, Rank: g.rank,
+		Text: fmt.Sprintf("Cannot reload for %s: %v; %s", summary(r.Owed[0], len(r.Owed)), r.Err, next)}
 }

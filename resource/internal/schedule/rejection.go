@@ -23,6 +23,7 @@ type judge int
 const (
 	byVerify judge = iota + 1
 	byReload
+	byHealth
 	// suspected is for one of a refused batch that has yet to be tried in a smaller one.
 	suspected
 )
@@ -36,6 +37,14 @@ type rejection struct {
 	batch uint64
 	// edited says that it is from an edited template, and retry that it is to be tried once more.
 	edited, retry bool
+	// retries counts its tries since health_cmd first refused it. Inherited says that it is from an earlier process.
+	retries   int
+	inherited bool
+}
+
+// due reports whether r is to be tried now. What health_cmd has refused waits until that runs again.
+func (t *target) due(r rejection) bool {
+	return r.retry && (r.by != byHealth || t.step.group.policy.HealthCmd != "")
 }
 
 func (t *target) rejection(sum string) rejection {
@@ -50,20 +59,36 @@ func (t *target) rejectedBy(by judge) bool {
 }
 
 // keepRejections drops those of contents that t no longer has. The rest of such a batch may have been refused for them.
-func (t *target) keepRejections(e Rendered) {
+func (t *target) keepRejections(s *State, e Rendered) {
+	var outdated []rejection
 	t.rejections = slices.DeleteFunc(t.rejections, func(r rejection) bool {
 		// What the last good template gives is not known while the edited one is tried.
 		ended := !slices.Contains(e.Sums, r.sum) && (r.edited || !e.Edited)
-		if g := t.step.group; ended && r.by == byReload {
-			g.released[r.batch] = true
+		if ended {
+			outdated = append(outdated, r)
 		}
 		return ended
 	})
+	for _, r := range outdated {
+		s.outdate(t.step.group, r)
+	}
+}
+
+// outdate gives the rest of r's batch another try.
+func (s *State) outdate(g *group, r rejection) {
+	switch r.by {
+	case byReload:
+		g.released[r.batch] = true
+	case byHealth:
+		s.release(g, r.batch)
+	}
 }
 
 func (t *target) retry(wanted bool) {
-	for i := range t.rejections {
-		t.rejections[i].retry = wanted && t.rejections[i].by != suspected
+	for i, r := range t.rejections {
+		if r.by != byHealth {
+			t.rejections[i].retry = wanted && r.by != suspected
+		}
 	}
 }
 
@@ -73,9 +98,14 @@ func (t *target) setRejection(r rejection) {
 
 // reject notes that a command has refused the content of c.
 func (t *target) reject(s *State, c *change, by judge, batch uint64) {
-	t.setRejection(rejection{sum: c.Sum, by: by, err: c.err, batch: batch, edited: c.Edited})
+	r := rejection{sum: c.Sum, by: by, err: c.err, batch: batch, edited: c.Edited}
+	if c.order.Suspect {
+		r.retries = t.rejection(c.Sum).retries + 1
+	}
+	t.setRejection(r)
 	if t.held, t.holds = false, 0; by != suspected {
 		t.logRejection(s, c)
+		c.outcome = status.Rejected
 	}
 	if t.err = c.err; c.Edited && by != suspected {
 		t.undo(s, c) // the keys may have changed too, and the last good template must follow them
@@ -98,11 +128,21 @@ func (t *target) logRejection(s *State, c *change) {
 	t.step.note(s, t, level, c.err, "Rejected %s %s, so all stays as it was (%s): %v", what, t.dests(), t.step.plan.Files(), c.err)
 }
 
+func (t *target) logInherited(s *State, r rejection) {
+	t.step.count(s, status.StepOf(r.err))
+	t.step.note(s, t, slog.LevelError, r.err, "Rejected the new %s in an earlier run, so it stays as it is until its content changes, SIGHUP or confd resume -retry %s: %v",
+		t.dests(), t.files[0].Resource, r.err)
+	if g := t.step.group; r.by == byVerify {
+		g.appealAt = earliest(g.appealAt, s.now.Add(Appeal))
+	}
+}
+
 // hold notes that c was refused while the old files are too, which says nothing of c.
 func (t *target) hold(s *State, c *change) {
 	if t.logRejection(s, c); t.heldSum != c.Sum {
 		t.holds, t.failures = 0, 0
 	}
+	c.outcome = status.Failed
 	// After a reload, it waits for the service to take the old files.
 	if t.err, t.held, t.heldSum = c.err, true, c.Sum; status.StepOf(c.err) == status.Verify {
 		t.retryLater(s, t.step.group)
@@ -118,6 +158,10 @@ func (t *target) forgive(by judge) {
 
 // forgive has the troubled targets of st tried anew, without their rejections by that judge.
 func (st *step) forgive(s *State, by judge) {
+	if by == 0 {
+		st.inherited = nil
+		defer st.remember(s)
+	}
 	for _, t := range st.sortedTroubled() {
 		if by == 0 || t.rejectedBy(by) {
 			t.forgive(by)

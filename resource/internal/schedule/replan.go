@@ -17,16 +17,22 @@ func (e Planned) happen(s *State) {
 	for _, g := range oldGroups {
 		members[g], g.steps = g.steps, nil
 	}
-	changed := map[*group]bool{}
+	changed, rejudged := map[*group]bool{}, map[*group]bool{}
 	for _, gp := range e.Plan.Groups {
 		g, known := s.groups[gp.Key]
 		if !known {
-			g = &group{key: gp.Key, active: map[*step]struct{}{}, pending: map[string]*pending{}, released: map[uint64]bool{}}
+			g = &group{key: gp.Key, active: map[*step]struct{}{}, pending: map[string]*pending{}, released: map[uint64]bool{},
+				starting: map[*step]struct{}{}, restoring: map[*step]struct{}{}}
 			s.groups[gp.Key] = g
 		}
 		g.heir = nil
 		policy := e.Policy(gp.Policy)
-		changed[g] = g.policy != policy
+		changed[g], rejudged[g] = g.policy != policy, known && g.commands != gp.Policy.Commands()
+		if g.commands = gp.Policy.Commands(); g.policy.HealthCmd != policy.HealthCmd {
+			if g.health = (health{}); known { // as after the first pass for a program
+				g.health.probeAt, g.health.recoverUntil = s.now.Add(firstRetry), s.now.Add(plan.HealthyFor)
+			}
+		}
 		g.name, g.policy, g.circular, g.rank, g.pacer.Pacing = gp.Name, policy, gp.Circular, gp.Steps[len(gp.Steps)-1].Rank, policy.Pacing
 	}
 
@@ -37,9 +43,15 @@ func (e Planned) happen(s *State) {
 		isNew := st == nil
 		if isNew {
 			st = newStep(e.Renderers[i], g)
+			if g.starting[st] = struct{}{}; e.Rejections != nil {
+				st.recall(e.Rejections(sp))
+			}
 		}
 		s.steps[st.renderer], s.order[i], g.steps = st, st, append(g.steps, st)
 		st.plan, st.dependents, kept[st] = sp, nil, true
+		if rejudged[g] && !isNew {
+			st.forgive(s, 0)
+		}
 		if isNew || e.Edited[i] || st.group != g {
 			changed[st.group], changed[g] = true, true
 			s.move(st, g)
@@ -93,6 +105,12 @@ func (s *State) move(st *step, g *group) {
 		return
 	}
 	delete(old.active, st)
+	for _, sets := range [][2]map[*step]struct{}{{old.starting, g.starting}, {old.restoring, g.restoring}} {
+		if _, in := sets[0][st]; in {
+			delete(sets[0], st)
+			sets[1][st] = struct{}{}
+		}
+	}
 	st.group, old.behind, g.behind = g, old.behind-st.behind, g.behind+st.behind
 	if old.pacer.lastReload.After(g.pacer.lastReload) {
 		g.pacer.lastReload = old.pacer.lastReload
@@ -110,6 +128,7 @@ func (s *State) remove(st *step) {
 	st.interrupt(s)
 	st.gone, st.wake, st.run = true, nil, nil
 	delete(st.group.active, st)
+	delete(st.group.starting, st)
 	for _, p := range st.group.pending {
 		if p.target != nil && p.target.step == st {
 			s.rehome(p, p.group, nil)

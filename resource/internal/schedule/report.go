@@ -18,6 +18,7 @@ type account struct {
 	// step is nil if it does not run, and fault is why it cannot be loaded.
 	step                    *step
 	fault                   string
+	intact                  bool
 	lastSuccess, lastChange time.Time
 	// triedAt is from when on it counts as having had its first pass.
 	triedAt  time.Time
@@ -38,7 +39,7 @@ func (s *State) openAccounts(e Planned) {
 			a.failures[status.Load]++
 		}
 		if s.accounts[name], a.dest, a.step, a.fault = a, dest, st, e.Faults[name]; st == nil {
-			a.triedAt = s.now
+			a.triedAt, a.intact = s.now, e.Intact[name]
 		}
 	}
 	for _, st := range s.order {
@@ -89,10 +90,13 @@ func (st *step) failedTargets() (n int) {
 func (s *State) advanceStart() {
 	ready, started := s.accounts != nil && len(s.problems) == 0, s.accounts != nil
 	for _, a := range s.accounts {
-		ready, started = ready && !a.lastSuccess.IsZero(), started && a.tried(s.now)
+		ready, started = ready && (!a.lastSuccess.IsZero() || a.served()), started && a.tried(s.now)
 	}
 	s.ready, s.started = s.ready || ready, s.started || started
 }
+
+// served reports whether the resource has files from before that will do for a start.
+func (a *account) served() bool { return a.step != nil && a.step.served || a.step == nil && a.intact }
 
 func (a *account) tried(now time.Time) bool { return !a.triedAt.IsZero() && !a.triedAt.After(now) }
 
@@ -115,7 +119,7 @@ func (s *State) Report(now time.Time) status.Report {
 func (s *State) describe(name string, a *account) status.Resource {
 	r := status.Resource{Name: name, Dest: a.dest, State: status.Failing, LastSuccess: a.lastSuccess, LastChange: a.lastChange, Failures: maps.Clone(a.failures)}
 	st := a.step
-	r.ReloadOwed = st != nil && (st.owed > 0 && st.group.policy.Reloads() || st.reloading())
+	r.ReloadOwed = st != nil && (st.owed > 0 && st.group.policy.Reloads() || st.at(status.Reload))
 	if a.fault != "" {
 		r.Step, r.Error = status.Load, a.fault
 	} else if err := st.firstError(); err != nil {
@@ -124,16 +128,27 @@ func (s *State) describe(name string, a *account) status.Resource {
 		r.State = status.Waiting
 	} else if r.State = status.OK; st.differing > 0 {
 		r.State = status.Differs
+	} else if err := st.group.health.err; err != nil {
+		r.State, r.Step, r.Error = status.Unhealthy, status.Health, "its files stay, since the service was unhealthy or not started before them: "+withoutCommand(err)
 	}
 	if !a.tried(s.now) {
 		r.State = status.Waiting
 	}
+	if st != nil && st.pause != nil {
+		pause := *st.pause
+		if r.Pause = &pause; pause.With == name {
+			pause.With = ""
+		}
+		if a.fault == "" && (st.owed == 0 || st.group.reload.err == nil) {
+			r.State = status.Paused
+		}
+	}
 	return r
 }
 
-// reloading reports whether st has files in a reload that is under way.
-func (st *step) reloading() bool {
-	if r := st.group.round; r != nil && r.transaction != nil && r.transaction.step == status.Reload {
+// at reports whether st has files in a transaction that is at that step.
+func (st *step) at(step status.Step) bool {
+	if r := st.group.round; r != nil && r.transaction != nil && r.transaction.step == step {
 		for t := range st.busy {
 			if t.state == applying {
 				return true
@@ -172,7 +187,11 @@ func (s *State) stuck(st *step) (status.Step, string) {
 	age := func(since time.Time) (time.Duration, bool) {
 		return s.now.Sub(since).Round(time.Second), s.now.Sub(since) >= Stuck
 	}
-	if r := g.round; r != nil && r.transaction != nil && r.transaction.ordered {
+	if st.at(status.Health) {
+		d, _ := age(g.round.transaction.began)
+		return status.Health, fmt.Sprintf("health_cmd has been judging a change for %s", d)
+	}
+	if r := g.round; r != nil && r.transaction != nil && r.transaction.ordered && r.transaction.step != status.Health {
 		if d, long := age(r.transaction.began); long {
 			return r.transaction.step, fmt.Sprintf("its group has been at the %s for %s", r.transaction.step, d)
 		}
@@ -194,7 +213,7 @@ func (s *State) stuck(st *step) (status.Step, string) {
 		case oldest.state == rendering:
 			return status.Render, fmt.Sprintf("the render has been running for %s", d)
 		case g.turn != "" && s.verifying[g.turn][0] != g:
-			return status.Verify, fmt.Sprintf("it has waited %s for the group %s, which has the same verify_cmd", d, s.verifying[g.turn][0].name)
+			return status.Verify, fmt.Sprintf("it has waited %s for the group %s, which has the same verify_cmd or health_cmd", d, s.verifying[g.turn][0].name)
 		default:
 			return status.Write, fmt.Sprintf("it has waited %s for the rest of its group", d)
 		}
@@ -216,12 +235,15 @@ func withoutCommand(err error) string {
 	return err.Error()
 }
 
-// Tally returns, after a single run, how many targets have failed, and whether any was never tried.
-func (s *State) Tally() (failures int, unfinished bool) {
+// Tally returns, after a single run, how many targets have failed, how many of those lack
+// the files that last worked too, and whether any was never tried.
+func (s *State) Tally() (failures, unserved int, unfinished bool) {
 	for _, st := range s.order {
 		n := st.failedTargets() + len(st.refused)
 		switch {
-		case cmp.Or(st.readErr, st.err, st.blockErr) != nil:
+		case st.pause != nil && st.served:
+			n = 0
+		case st.pause != nil, cmp.Or(st.readErr, st.err, st.blockErr) != nil:
 			n = 1
 		case st.wake != nil && n == 0 || st.run != nil:
 			unfinished = true
@@ -231,9 +253,11 @@ func (s *State) Tally() (failures int, unfinished bool) {
 		if n == 0 && st.owed > 0 && !s.forgiven(st.group) {
 			n = 1
 		}
-		failures += n
+		if failures += n; !st.served {
+			unserved += n
+		}
 	}
-	return failures, unfinished
+	return failures, unserved, unfinished
 }
 
 // tolerates reports whether st counts as applied, although some of its children may have failed.

@@ -13,8 +13,10 @@ func (s *State) widen(g *group) (took bool) {
 	if r.transaction != nil && r.trial == nil && !r.widened {
 		fresh = r.transaction.fresh
 	}
-	if s.mode == Once || !s.running {
+	if !s.running {
 		clear(g.released)
+	}
+	if !s.running || g.held { // a single run has yet to see all members
 		return false
 	}
 	if len(fresh) == 0 && (len(g.released) == 0 || r.trial != nil) {
@@ -25,7 +27,9 @@ func (s *State) widen(g *group) (took bool) {
 		afterFresh := slices.ContainsFunc(st.deps, func(dep *step) bool { return fresh[dep] })
 		for _, t := range st.sortedTroubled() {
 			released := slices.ContainsFunc(t.rejections, func(r rejection) bool { return r.by == byReload && g.released[r.batch] })
-			if t.state == idle && !t.rejectedBy(suspected) &&
+			// A single run has given its own rejections their try.
+			inherited := slices.ContainsFunc(t.rejections, func(r rejection) bool { return r.inherited })
+			if t.state == idle && !t.rejectedBy(suspected) && (s.mode != Once || inherited && t.judgedNow()) &&
 				(released || afterFresh && t.rejectedBy(byReload) || len(fresh) > 0 && (t.held || t.rejectedBy(byVerify))) {
 				if released {
 					t.forgive(byReload) // so that the batch can be halved again
@@ -38,6 +42,12 @@ func (s *State) widen(g *group) (took bool) {
 	}
 	clear(g.released)
 	return took
+}
+
+// judgedNow reports whether the commands that have refused t run now, as not all do before a program's start.
+func (t *target) judgedNow() bool {
+	p := t.step.group.policy
+	return (p.VerifyCmd != "" || !t.rejectedBy(byVerify)) && (p.Reloads() || !t.rejectedBy(byReload))
 }
 
 func (g *group) troubledWhere(is func(*target) bool) (targets []*target) {
@@ -63,7 +73,7 @@ func (s *State) retryVerified(g *group) {
 func (s *State) retryEdits(tx *transaction, results []apply.Result) {
 	for _, r := range results {
 		t := tx.changes[r.Change].target
-		if r.Verdict == apply.Accepted && len(t.rejections) > 0 &&
+		if r.Verdict == apply.Accepted && len(t.rejections) > 0 && !t.rejectedBy(byHealth) && !tx.changes[r.Change].restoring &&
 			slices.ContainsFunc(slices.Concat(t.step.deps, t.step.dependents), func(st *step) bool { return tx.swapped[st] }) {
 			t.forgive(0)
 			t.step.ask(s, work{targets: []*target{t}})

@@ -26,6 +26,11 @@ type group struct {
 
 	pending map[string]*pending
 	reload  reload
+	health  health
+	// commands are those that judge its changes.
+	commands string
+	// starting has the steps whose first pass is not over, and restoring those whose restore has yet to begin.
+	starting, restoring map[*step]struct{}
 	// heir is where its last steps have gone, as when its reload_cmd was edited.
 	heir *group
 	// retryAt is when a failure is next due, and appealAt when the rejections by verify_cmd get another try.
@@ -104,6 +109,7 @@ func (s *State) open(g *group) (next time.Time) {
 		return time.Time{}
 	}
 	if s.mode != Once {
+		s.fallBack(g)
 		s.wakeRetries(g)
 		next = earliest(g.retryAt, g.appealAt)
 	}
@@ -113,6 +119,9 @@ func (s *State) open(g *group) (next time.Time) {
 			wakesAt = later(g.pacer.changesDue(), s.now)
 			break
 		}
+	}
+	if (!g.incomplete || wakesAt.IsZero()) && s.openRestore(g) {
+		return time.Time{}
 	}
 	if s.mode == Poll && !wakesAt.IsZero() && !g.admitted {
 		s.queue(g)
@@ -131,6 +140,9 @@ func (s *State) open(g *group) (next time.Time) {
 	// A reload that has never failed may be of half a change, whose rest is among the wakes.
 	if at := s.reloadAt(g); (s.mode != Once || g.retrying) && (g.reload.err != nil || wakesAt.IsZero()) {
 		otherAt = earliest(otherAt, at)
+	}
+	if at := s.probeAt(g); !at.IsZero() {
+		otherAt = earliest(otherAt, later(at, s.now))
 	}
 	if g.incomplete = g.incomplete && !wakesAt.IsZero(); g.incomplete {
 		otherAt, trial = time.Time{}, false
@@ -268,8 +280,8 @@ func (s *State) startWave(g *group) (waitUntil time.Time) {
 	r.wave, r.heard = s.wave, s.now
 	for again := s.running; again; {
 		again, waitUntil, g.rescan = false, time.Time{}, false
-		for _, st := range slices.SortedFunc(maps.Keys(g.active), func(a, b *step) int { return a.plan.Rank - b.plan.Rank }) {
-			if st.run == nil || st.listing || r.trial != nil && !r.trial.steps[st] {
+		for _, st := range slices.SortedFunc(maps.Keys(g.active), byRank) {
+			if st.run == nil || st.listing || st.restore != nil && st.restore.begun || r.trial != nil && !r.trial.steps[st] {
 				continue
 			}
 			switch standing, cause := s.standing(st); standing {

@@ -40,8 +40,8 @@ type change struct {
 	templates []content
 	files     map[string]file
 	// old has what was at the dests that have the new files.
-	old        map[string]file
-	reversible bool
+	old                   map[string]file
+	reversible, restoring bool
 }
 
 func newRenderer(w *world, st *plan.Step) *renderer {
@@ -77,6 +77,10 @@ func (r *renderer) stale(in input) bool {
 }
 
 func (r *renderer) list(a schedule.List) {
+	if a.Restore != nil {
+		r.listGiven(a.Restore)
+		return
+	}
 	in, ids := a.Input.(input), []string{""}
 	if r.resources[0].forEach {
 		ids = r.resources[0].dests()
@@ -134,8 +138,12 @@ func (r *renderer) attempt(request schedule.Request, templates []content, result
 
 func (r *renderer) render(request schedule.Request) {
 	result, good := schedule.Rendered{Renderer: r, Target: request.Target}, r.good[request.Target]
-	r.attempt(request, r.listed.templates, &result)
-	result.Edited = !result.Gone && good != nil && !slices.Equal(good, r.listed.templates)
+	if request.Restore {
+		result = r.restore(request.Target)
+	} else {
+		r.attempt(request, r.listed.templates, &result)
+	}
+	result.Edited = !request.Restore && !result.Gone && good != nil && !slices.Equal(good, r.listed.templates)
 	if result.Edited && (result.Err != nil || result.Refused) {
 		old := result
 		if r.attempt(request, good, &old); old.Err == nil || result.Err == nil {
@@ -172,7 +180,7 @@ func (r *renderer) interrupt() {
 }
 
 func (r *renderer) settle(c *change, outcome schedule.Outcome) {
-	if outcome != schedule.Applied {
+	if outcome != schedule.Applied || c.restoring {
 		return
 	}
 	if r.good[c.id] = c.templates; c.id != "" && !c.files[c.id].exists() && !r.listed.store[c.id].exists() {
@@ -196,10 +204,10 @@ type transaction struct {
 	order  apply.Order
 	job    *job
 
-	changes   []*apply.Change
-	committed bool
-	closed    time.Time
-	orphan    bool
+	changes         []*apply.Change
+	committed       bool
+	closed          time.Time
+	orphan, guarded bool
 }
 
 var errKilled = errors.New("killed")
@@ -217,6 +225,7 @@ func (w *world) order(a schedule.Order) {
 		tx.closed = w.now
 	}
 	tx.order = a.Order
+	w.checkPauses(a.Changes)
 	w.after(pick(w, 0, time.Millisecond), func() { tx.resume() })
 }
 
@@ -235,6 +244,9 @@ func (tx *transaction) run(yield func(struct{}) bool) {
 		tx.pause()
 		return tx.order
 	}))
+	if tx.guarded {
+		tx.checkHealth()
+	}
 	tx.service.open--
 	tx.service = nil
 }
@@ -350,6 +362,21 @@ func (tx *transaction) Paid(dests []string) {
 		delete(tx.w.markers, dest)
 	}
 }
+
+func (tx *transaction) Health(_ context.Context, limit time.Duration) error {
+	healthy := tx.w.healthy(tx.service)
+	if len(tx.changes) == 0 && healthy {
+		tx.guarded = true
+	}
+	return tx.command(status.Health, limit, healthy)
+}
+
+func (tx *transaction) Sleep(d time.Duration) {
+	tx.w.after(d, func() { tx.resume() })
+	tx.pause()
+}
+
+func (tx *transaction) Announce([]*apply.Change) {}
 
 func (tx *transaction) Commit()        { tx.committed = true }
 func (tx *transaction) Now() time.Time { return tx.w.now }

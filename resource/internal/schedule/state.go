@@ -102,8 +102,11 @@ func (e Start) happen(s *State) {
 	s.mode, s.running, s.waitUntil, s.lenient = e.Mode, true, e.WaitUntil, e.Lenient
 	for _, st := range s.order {
 		st.loaded, st.released, st.markers, st.wake, st.run, st.blocked = false, false, true, nil, nil, false
-		st.ask(s, work{all: true, force: e.Mode == Once})
 		if e.Mode == Once {
+			st.group.starting[st] = struct{}{}
+		}
+		st.ask(s, work{all: true, force: e.Mode == Once})
+		if e.Mode == Once && !e.Remember {
 			st.forgive(s, 0)
 		} else {
 			st.forgive(s, suspected)
@@ -119,6 +122,11 @@ func (e Start) happen(s *State) {
 
 func (Stop) happen(s *State) {
 	s.running, s.polled = false, nil
+	for _, st := range s.order {
+		if st.restore != nil && !st.restore.begun {
+			st.endRestore(s, errRestoreEnded)
+		}
+	}
 	for _, g := range s.sortedGroups() {
 		if r := g.round; r != nil && (g.held || r.unanswered > 0 || s.awaitsOwn(g)) {
 			r.aborted = true

@@ -57,7 +57,17 @@ type step struct {
 	differing int
 	// unconcluded says that it has had work since it was last concluded.
 	unconcluded bool
+
+	pause   *status.Pause
+	restore *restore
+	// served says that it has the files that last worked, or an operator's, in place of new ones.
+	served bool
+	// inherited has the rejections of an earlier process that no target has taken yet. Remembered says that some are kept.
+	inherited  map[string][]rejection
+	remembered bool
 }
+
+func byRank(a, b *step) int { return a.plan.Rank - b.plan.Rank }
 
 // work is what a step has been asked for. Any number of wakes fold into one.
 type work struct {
@@ -75,6 +85,8 @@ type work struct {
 	fixedAt, inputAt time.Time
 	// round is the one that waits for its List.
 	round *round
+	// restore says that it is for files from the history.
+	restore bool
 }
 
 func (w *work) add(more work) {
@@ -128,7 +140,9 @@ func (st *step) ask(s *State, w work) {
 
 // join adds targets to the open round, with the input that the renderer has.
 func (st *step) join(s *State, w work) {
-	if st.run == nil {
+	if st.pause != nil {
+		st.ask(s, w)
+	} else if st.run == nil {
 		w.first, w.generation, w.fixedAt, w.inputAt = s.generation, st.listed.generation, s.now, s.now
 		st.run, st.group.active[st] = &w, struct{}{}
 	} else {
@@ -144,7 +158,7 @@ func (st *step) fixable(s *State) bool {
 		slices.ContainsFunc(st.deps, func(dep *step) bool { return dep.group != st.group && dep.unfinished(s.generation, false) }) {
 		return false
 	}
-	return st.wake != nil && st.loaded && !st.listing && (s.mode != Once || st.released)
+	return st.wake != nil && st.pause == nil && st.restore == nil && st.loaded && !st.listing && (s.mode != Once || st.released)
 }
 
 // fix makes the wake the run of the round.
@@ -172,6 +186,7 @@ func (e Keys) happen(s *State) {
 		if e.Denied && (!st.denied || !sameError(st.readErr, e.Err)) {
 			st.count(s, status.Read)
 			st.tried(s, s.now)
+			s.touch(st.group)
 		}
 		st.loaded, st.readErr, st.denied = false, status.During(status.Read, e.Err), e.Denied
 		s.touchDependents(st)
@@ -183,7 +198,7 @@ func (e Keys) happen(s *State) {
 	case first, e.Repair && !e.Changed:
 		st.ask(s, work{all: true})
 	case e.Changed:
-		if st.ask(s, work{all: e.Repair, along: true, since: e.Since}); s.mode == Watch {
+		if st.ask(s, work{all: e.Repair, along: true, since: e.Since}); s.mode == Watch && st.pause == nil {
 			st.group.pacer.changed(s.now)
 		}
 	}
@@ -211,6 +226,10 @@ func (e Listed) happen(s *State) {
 	if st.gone {
 		return
 	}
+	if w.restore {
+		st.restoreListed(s, e)
+		return
+	}
 	if e.Err != nil {
 		st.failList(s, e)
 		return
@@ -226,20 +245,34 @@ func (e Listed) happen(s *State) {
 	} else {
 		st.failures = 0
 	}
-	for _, listed := range e.Targets {
-		t := st.targets[listed.ID]
-		if t == nil {
-			t = &target{step: st, id: listed.ID}
-			st.targets[t.id] = t
+	st.adopt(s, e.Targets, w)
+	for id, rejections := range st.inherited { // of children that have gone
+		delete(st.inherited, id)
+		for _, r := range rejections {
+			s.outdate(g, r)
 		}
-		t.files, w.targets = listed.Files, append(w.targets, t)
-		s.inherit(t)
 	}
-	if !s.running || w.round.aborted {
+	if !s.running || w.round.aborted || st.pause != nil {
 		st.ask(s, work{first: w.first, targets: w.targets, since: w.since, along: true})
 		return
 	}
 	st.render(s, w.round, w)
+}
+
+// adopt adds the listed targets to w.
+func (st *step) adopt(s *State, targets []Target, w *work) {
+	for _, listed := range targets {
+		t := st.targets[listed.ID]
+		if t == nil {
+			t = &target{step: st, id: listed.ID, rejections: st.inherited[listed.ID]}
+			if st.targets[t.id] = t; t.rejections != nil {
+				delete(st.inherited, t.id)
+				st.troubled[t] = struct{}{}
+			}
+		}
+		t.files, w.targets = listed.Files, append(w.targets, t)
+		s.inherit(t)
+	}
 }
 
 func (st *step) failList(s *State, e Listed) {
@@ -298,6 +331,11 @@ func (st *step) rest(s *State) {
 	if st.listing || len(st.busy) > 0 {
 		return
 	}
+	if st.restore != nil && st.gone {
+		st.endRestore(s, errRestoreEnded)
+	} else if st.restore != nil && st.restore.begun {
+		st.endRestore(s, nil)
+	}
 	if st.gone {
 		delete(s.steps, st.renderer)
 		return
@@ -309,6 +347,7 @@ func (st *step) rest(s *State) {
 		st.unconcluded = false
 		s.do(Conclude{st.renderer})
 		s.conclude(st)
+		st.remember(s)
 	}
 	s.touchDependents(st)
 }

@@ -32,11 +32,11 @@ type target struct {
 
 	state state
 	// While it is not idle: the work that it is on, since when, and the round that waits for it.
-	first        uint64
-	since, began time.Time
-	checking     bool
-	round        *round
-	change       *change
+	first               uint64
+	since, began        time.Time
+	checking, restoring bool
+	round               *round
+	change              *change
 	// again is the work that it was asked for meanwhile.
 	again *work
 
@@ -54,6 +54,8 @@ type target struct {
 	installed *change
 	owed      int
 	differs   bool
+	// refusal tells the last content and error in the history from another.
+	refusal string
 }
 
 // change is a Rendered on its way through a transaction.
@@ -67,6 +69,10 @@ type change struct {
 	waited, tookAlong bool
 	// err is why a command has refused it.
 	err error
+	// restoring says that it is from the history, and announced that the log has been told of it.
+	restoring, announced bool
+	// outcome is set for one that belongs in the history.
+	outcome status.Outcome
 }
 
 func byID(a, b *target) int {
@@ -83,15 +89,17 @@ func (t *target) dests() string {
 
 func (t *target) request(s *State, r *round, w *work) Request {
 	t.state, t.first, t.since, t.began, t.checking, t.round = rendering, w.first, w.since, s.now, false, r
-	t.step.busy[t], t.retryAt = struct{}{}, time.Time{}
+	if t.step.busy[t], t.restoring = struct{}{}, w.restore; !w.restore {
+		t.retryAt = time.Time{}
+	}
 	if t.installed != nil && t.installed.Gone {
 		t.installed = nil // the child may be back, and must not end with that reload
 	}
 	r.unanswered++
 	s.unanswered++
-	request := Request{Target: t.id}
+	request := Request{Target: t.id, Restore: w.restore}
 	for _, rejection := range t.rejections {
-		if !rejection.retry {
+		if !w.restore && !t.due(rejection) {
 			request.Refused = append(request.Refused, rejection.sum)
 		}
 	}
@@ -104,29 +112,36 @@ func (e Rendered) happen(s *State) {
 	st := s.steps[e.Renderer]
 	t := st.targets[e.Target]
 	s.answered(t.round)
-	c, earlier := &change{Rendered: e, target: t, since: t.since, along: t.along}, t.change
+	c, earlier := &change{Rendered: e, target: t, since: t.since, along: t.along && !t.restoring, restoring: t.restoring}, t.change
 	t.change = c
-	if st.gone || t.round.aborted || !s.running || errors.Is(e.Err, context.Canceled) {
+	if st.gone || t.round.aborted || !s.running || errors.Is(e.Err, context.Canceled) || st.pause != nil && !c.restoring {
 		t.undo(s, c)
 		return
 	}
 	for _, n := range e.Notes {
 		st.log(s, n)
 	}
-	t.along = false
-	t.keepRejections(e)
-	switch {
+	if !c.restoring {
+		t.along = false
+		t.keepRejections(s, e)
+	}
+	switch rejection := t.rejection(e.Sum); {
+	case c.restoring && len(e.Dests) == 0:
+		t.restored(s, c, e.Err)
 	case e.Err != nil:
 		t.fail(s, c, e.Err)
-	case e.Refused && t.rejection(e.Sum).err == nil: // forgiven meanwhile
+	case e.Refused && (rejection.err == nil || rejection.by == byHealth && t.due(rejection)): // forgiven meanwhile
 		t.undo(s, c)
 	case e.Refused:
-		t.err, t.editErr = t.rejection(e.Sum).err, nil
+		if rejection.inherited && t.err == nil {
+			t.logInherited(s, rejection)
+		}
+		t.err, t.editErr = rejection.err, nil
 		t.arrive(s, c, NotApplied)
 	case len(e.Dests) == 0:
 		t.succeed(s, c)
 	default:
-		c.order = &apply.Change{Staged: e.Change, Dests: e.Dests, Repeat: t.rejection(e.Sum).err != nil}
+		c.order = &apply.Change{Staged: e.Change, Dests: e.Dests, Repeat: rejection.err != nil && !c.restoring, Suspect: rejection.by == byHealth && !c.restoring}
 		if earlier != nil {
 			c.order.Replaces = earlier.order
 		}
@@ -138,7 +153,7 @@ func (e Rendered) happen(s *State) {
 // arrive ends the way of c, which leaves t idle unless a later change has taken its place.
 func (t *target) arrive(s *State, c *change, outcome Outcome) {
 	st := t.step
-	s.do(Settle{st.renderer, c.Change, outcome})
+	s.do(Settle{st.renderer, c.Change, outcome, t.entry(c, outcome)})
 	if t.change != c {
 		return
 	}
@@ -151,10 +166,31 @@ func (t *target) arrive(s *State, c *change, outcome Outcome) {
 	if again := t.again; again != nil {
 		t.again = nil
 		st.ask(s, *again)
-	} else if c.Gone && outcome == Applied && !t.differs {
+	} else if c.Gone && outcome == Applied && !t.differs && !c.restoring {
 		delete(st.targets, t.id)
 	}
 	st.rest(s)
+}
+
+// entry returns what the history is to say of c. A retry that ends as the last did has none, unless it has hurt users.
+func (t *target) entry(c *change, outcome Outcome) Entry {
+	e := Entry{Outcome: c.outcome}
+	switch {
+	case outcome == Installed && c.outcome == status.Applied:
+		e.Outcome, c.err = status.Installed, t.step.group.reload.err
+	case outcome == Applied:
+		t.refusal, c.err = "", nil
+	}
+	if c.err == nil || c.outcome == "" {
+		return e
+	}
+	e.Step, e.Error = status.StepOf(c.err), withoutCommand(c.err)
+	if last := t.refusal; outcome == NotApplied && !c.restoring {
+		if t.refusal = c.Sum + e.Error; last == t.refusal && (e.Outcome != status.Rejected || e.Step != status.Health) {
+			return Entry{}
+		}
+	}
+	return e
 }
 
 // undo has t go again, since nothing came of c.
@@ -162,6 +198,10 @@ func (t *target) undo(s *State, c *change) { t.block(s, c, true) }
 
 // block has t go again once its dependencies allow. Along is as for work.
 func (t *target) block(s *State, c *change, along bool) {
+	if c.restoring {
+		t.restored(s, c, errRestoreEnded)
+		return
+	}
 	if t.change == c && t.again == nil {
 		t.again = &work{first: t.first, since: t.since, along: along, targets: []*target{t}}
 	}
@@ -175,6 +215,7 @@ func (t *target) fail(s *State, c *change, err error) {
 	}
 	t.step.count(s, status.StepOf(err))
 	t.step.note(s, t, level, err, "Cannot update %s: %v", t.dests(), err)
+	c.outcome, c.err = status.Failed, err
 	t.arrive(s, c, NotApplied)
 }
 
@@ -201,6 +242,11 @@ func (t *target) succeed(s *State, c *change) {
 	} else {
 		t.failures = 0
 	}
+	t.land(s, c)
+}
+
+// land ends the way of a content that dest has.
+func (t *target) land(s *State, c *change) {
 	if t.installed = nil; t.owed > 0 {
 		t.installed = c
 		t.arrive(s, c, Installed)
@@ -209,19 +255,31 @@ func (t *target) succeed(s *State, c *change) {
 	t.arrive(s, c, Applied)
 }
 
-// accept logs that the files of c have gone in to stay.
+// accept notes that the files of c have gone in to stay.
 func (t *target) accept(s *State, c *change) {
+	t.announce(s, c)
+	c.outcome = status.Applied
 	for _, f := range t.files {
-		if !slices.Contains(c.Dests, f.Path) {
-			continue
-		}
-		done := "updated"
-		if slices.Contains(c.Removed, f.Path) {
-			done = "removed"
-		}
-		if a := s.accounts[f.Resource]; a != nil {
+		if a := s.accounts[f.Resource]; a != nil && slices.Contains(c.Dests, f.Path) {
 			a.lastChange = s.now
 		}
-		t.step.log(s, Note{Level: slog.LevelInfo, Text: fmt.Sprintf("Target config %s has been %s", f.Typed, done), Resource: f.Resource, Dest: f.Path})
 	}
+}
+
+// announce logs, once, that the files of c are in.
+func (t *target) announce(s *State, c *change) {
+	for _, f := range t.files {
+		if c.announced || !slices.Contains(c.Dests, f.Path) {
+			continue
+		}
+		text := fmt.Sprintf("Target config %s has been updated", f.Typed)
+		if slices.Contains(c.Removed, f.Path) {
+			text = fmt.Sprintf("Target config %s has been removed", f.Typed)
+		}
+		if c.Cause != "" {
+			text += " (" + c.Cause + ")"
+		}
+		t.step.log(s, Note{Level: slog.LevelInfo, Text: text, Resource: f.Resource, Dest: f.Path, Step: status.Write, Took: s.now.Sub(t.began)})
+	}
+	c.announced = true
 }

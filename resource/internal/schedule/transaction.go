@@ -3,6 +3,7 @@ package schedule
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +20,9 @@ type transaction struct {
 	last    apply.Order
 	step    status.Step
 	began   time.Time
+	// reloadBegan and reloadTook are of its last reload.
+	reloadBegan time.Time
+	reloadTook  time.Duration
 	// swapped has the steps that have had a change in it, and fresh those whose content was never rejected.
 	swapped, fresh map[*step]bool
 	// along says that it has a change that is only there for a dependent's sake, and wanted that it has another.
@@ -49,6 +53,7 @@ func (s *State) swap(g *group, changes []*change) {
 	}
 	slices.SortFunc(changes, func(a, b *change) int { return byID(a.target, b.target) })
 	order := apply.Order{Do: apply.Swap}
+	g.health.brief(s.now, &order)
 	for _, c := range changes {
 		c.order.Step, c.order.Needs = c.target.step.plan.Rank, c.target.step.needs
 		order.Changes = append(order.Changes, c.order)
@@ -67,11 +72,13 @@ func (s *State) swap(g *group, changes []*change) {
 func (s *State) finish(g *group, do apply.Do) {
 	at := s.reloadAt(g)
 	retry := do == apply.Finish && !at.IsZero() && !at.After(s.now)
+	at = s.probeAt(g)
+	probe := do == apply.Finish && !at.IsZero() && !at.After(s.now)
 	switch {
-	case g.round.transaction == nil && !retry:
+	case g.round.transaction == nil && !retry && !probe:
 		s.close(g)
-	case g.round.transaction != nil || s.takeTurn(g):
-		s.send(g, apply.Order{Do: do, Pending: g.pendingDests(), Retry: retry})
+	case g.round.transaction != nil || !retry || s.takeTurn(g):
+		s.send(g, apply.Order{Do: do, Pending: g.pendingDests(), Retry: retry, Probe: probe})
 	}
 }
 
@@ -81,12 +88,30 @@ func (g *group) interrupt(s *State) {
 	}
 }
 
-func (e Running) happen(s *State) { s.groups[e.Group].round.transaction.step = e.Step }
+func (e Running) happen(s *State) { s.groups[e.Group].round.transaction.reach(s.now, e.Step) }
+
+func (tx *transaction) reach(now time.Time, step status.Step) {
+	if tx.step == status.Reload {
+		tx.reloadTook = now.Sub(tx.reloadBegan)
+	}
+	if tx.step = step; step == status.Reload {
+		tx.reloadBegan = now
+	}
+}
+
+func (e Announced) happen(s *State) {
+	tx := s.groups[e.Group].round.transaction
+	for _, order := range slices.SortedFunc(slices.Values(e.Changes), func(a, b *apply.Change) int { return byID(tx.changes[a].target, tx.changes[b].target) }) {
+		c := tx.changes[order]
+		c.target.announce(s, c)
+	}
+}
 
 func (e Reported) happen(s *State) {
 	g := s.groups[e.Group]
 	tx := g.round.transaction
 	tx.ordered = false
+	tx.reach(s.now, status.Write)
 	s.unanswered--
 	s.touch(g)
 	for _, result := range e.Results {
@@ -96,8 +121,9 @@ func (e Reported) happen(s *State) {
 	}
 	ended := tx.last.Do == apply.Finish || tx.last.Do == apply.Abort
 	var refused []*change
+	var reloaded Note
 	if ended {
-		s.notePending(g, tx, e.Report)
+		reloaded = s.notePending(g, tx, e.Report)
 	}
 	for _, result := range e.Results {
 		if c := tx.changes[result.Change]; s.judge(g, c, result) {
@@ -106,7 +132,14 @@ func (e Reported) happen(s *State) {
 	}
 	s.halve(g, refused)
 	s.followUp(g, e.Results)
+	for _, st := range slices.SortedFunc(maps.Keys(tx.swapped), byRank) {
+		st.remember(s)
+	}
 	if ended {
+		if reloaded.Text != "" { // after a rejection, which it has followed
+			s.do(reloaded)
+		}
+		s.noteHealth(g, tx, e.Report)
 		s.retryEdits(tx, e.Results)
 		s.close(g)
 	}
@@ -124,6 +157,8 @@ func (s *State) judge(g *group, c *change, result apply.Result) (refused bool) {
 		if tx.swapped[t.step] = true; !c.order.Repeat {
 			tx.fresh[t.step] = true
 		}
+	case c.restoring:
+		t.judgeRestored(s, c, result)
 	case t.change != c && result.Verdict == apply.Accepted:
 		t.arrive(s, c, Installed)
 	case t.change != c:
@@ -138,6 +173,8 @@ func (s *State) judge(g *group, c *change, result apply.Result) (refused bool) {
 	case result.Verdict == apply.Undone:
 		g.round.aborted = true // a bisect was cut short, and the rest would be half of a change
 		t.undo(s, c)
+	case result.Verdict == apply.Unhealthy && !t.step.gone:
+		t.reject(s, c, byHealth, uint64(s.now.UnixNano()))
 	case t.step.gone, g.round.aborted && result.Verdict != apply.Failed:
 		t.undo(s, c) // a verdict under an earlier plan does not hold under this one
 	case result.Verdict == apply.Failed:

@@ -1,11 +1,14 @@
 package schedule
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
-// takeTurn reports whether g may open a transaction. Groups with one verify_cmd
+// takeTurn reports whether g may open a transaction. Groups with one verify_cmd, or else one health_cmd,
 // go one at a time, or each would be judged and reloaded with the other's files.
 func (s *State) takeTurn(g *group) bool {
-	line := g.policy.VerifyCmd
+	line := cmp.Or(g.policy.VerifyCmd, g.policy.HealthCmd)
 	if line == "" || s.mode == Once { // which sees to that with Close
 		return true
 	}

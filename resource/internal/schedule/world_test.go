@@ -24,6 +24,7 @@ const (
 	failsCheck
 	failsVerify
 	failsReload
+	failsHealth
 )
 
 // content is a value or a template, known by its number. The two values of a pair pass only with the same token.
@@ -45,9 +46,9 @@ func (f file) has(flaw flaw) bool { return f.value.flaw == flaw || f.template.fl
 
 // service is what a group reloads.
 type service struct {
-	name, verify      string
-	reloads, rollback bool
-	pacing            plan.Pacing
+	name, verify              string
+	reloads, rollback, health bool
+	pacing                    plan.Pacing
 	// command changes with an edit of its reload_cmd.
 	command int
 	down    bool
@@ -106,9 +107,12 @@ type world struct {
 	markers     map[string]bool
 	troubledAt  map[string]time.Time
 	lastCommand time.Time
+	pauses      schedule.Pauses
+	rejections  map[string][]schedule.Rejection
 
 	state             *schedule.State
 	timers            []timer
+	rollbacks         int // that have yet to be answered
 	renderers         map[string]*renderer
 	transactions      map[string]*transaction
 	services          map[string]*service // by group
@@ -118,17 +122,17 @@ type world struct {
 func newWorld(rng *rand.Rand, traced bool) *world {
 	w := &world{
 		rng: rng, traced: traced, now: time.Unix(1e9, 0), writes: 1, store: map[string]content{}, disk: map[string]file{}, markers: map[string]bool{},
-		troubledAt: map[string]time.Time{},
+		troubledAt: map[string]time.Time{}, pauses: schedule.Pauses{}, rejections: map[string][]schedule.Rejection{},
 	}
 	w.mode = pick(w, schedule.Watch, schedule.Watch, schedule.Watch, schedule.Poll)
 	var services []*service
 	for i := range 1 + rng.IntN(3) {
 		s := &service{name: fmt.Sprint("service", i), verify: pick(w, "", "shared", fmt.Sprint("own", i)), loaded: map[string]file{}}
 		s.reloads = !w.oneIn(8)
-		s.rollback = s.reloads && w.oneIn(2)
+		s.rollback, s.health = s.reloads && w.oneIn(2), s.reloads && w.oneIn(3)
 		s.pacing = plan.Pacing{Debounce: pick(w, 0, 0, 0, time.Second), MinReloadInterval: pick(w, 0, 0, 0, 2*time.Second)}
 		services = append(services, s)
-		w.logf("%s: verify %q, reloads %t, rollback %t, %v", s.name, s.verify, s.reloads, s.rollback, s.pacing)
+		w.logf("%s: verify %q, reloads %t, rollback %t, health %t, %v", s.name, s.verify, s.reloads, s.rollback, s.health, s.pacing)
 	}
 	for i := range 1 + rng.IntN(6) {
 		r := &resource{name: string(rune('a' + i)), service: pick(w, services...), after: map[*resource]bool{}, template: content{n: 1}}
@@ -241,7 +245,7 @@ func (w *world) crash() {
 	for _, key := range slices.Sorted(maps.Keys(w.transactions)) {
 		w.transactions[key].kill()
 	}
-	w.timers = nil
+	w.timers, w.rollbacks = nil, 0
 }
 
 func (w *world) sighup() {
@@ -284,6 +288,9 @@ func (w *world) replan(edited *resource) {
 		if r.service.reloads {
 			s.ReloadGroup, s.Shared["reload_cmd"] = "", fmt.Sprint(r.service.name, " ", r.service.command)
 		}
+		if r.service.health {
+			s.Shared["health_cmd"] = r.service.name
+		}
 		if r.service.rollback {
 			s.Shared["on_reload_failure"] = "rollback"
 		}
@@ -294,6 +301,7 @@ func (w *world) replan(edited *resource) {
 	}
 	var problems spec.Problems
 	planned := schedule.Planned{Plan: plan.New(specs, plan.Pacing{}, &problems), Mode: w.mode, Policy: func(p plan.Policy) plan.Policy { return p }}
+	planned.Rejections = func(st *plan.Step) []schedule.Rejection { return w.rejections[st.Files()+st.Group.Key] }
 	if len(problems.Errors) > 0 {
 		w.failf("the confdir is at fault: %v", problems.Errors)
 	}
@@ -312,7 +320,7 @@ func (w *world) replan(edited *resource) {
 		planned.Renderers, planned.Edited = append(planned.Renderers, r), append(planned.Edited, slices.Contains(r.resources, edited))
 		keys = append(keys, schedule.Keys{Renderer: r, Input: r.input()})
 	}
-	w.dispatch(slices.Concat([]schedule.Event{planned}, keys, []schedule.Event{schedule.Tick{}})...)
+	w.dispatch(slices.Concat([]schedule.Event{planned, maps.Clone(w.pauses)}, keys, []schedule.Event{schedule.Tick{}})...)
 }
 
 func (w *world) dispatch(events ...schedule.Event) {
@@ -342,6 +350,15 @@ func (w *world) dispatch(events ...schedule.Event) {
 			w.order(a)
 		case schedule.Ended:
 			delete(w.transactions, a.Group)
+		case schedule.Restored:
+			if a.Files != nil {
+				w.rollbacks--
+			}
+		case schedule.Remember:
+			maps.DeleteFunc(w.rejections, func(key string, _ []schedule.Rejection) bool { return strings.HasPrefix(key, a.Step.Files()) })
+			w.rejections[a.Step.Files()+a.Step.Group.Key] = a.Rejections
+			// The rest of a batch that health_cmd keeps refusing waits for SIGHUP.
+			w.misjudged = w.misjudged || slices.ContainsFunc(a.Rejections, func(r schedule.Rejection) bool { return r.Retries >= 2 })
 		case schedule.Note:
 			if !strings.HasPrefix(a.Text, "Target") {
 				w.logf("log: %s", a.Text)
@@ -394,7 +411,7 @@ func (j *job) end(after time.Duration, err error) {
 func (j *job) endWhenStuck(err error) { j.end(j.began.Add(schedule.Stuck).Sub(j.w.now), err) }
 
 func (c content) String() string {
-	return fmt.Sprint(c.n, [...]string{"", "!render", "!check", "!verify", "!reload"}[c.flaw], strings.Repeat("'", c.token))
+	return fmt.Sprint(c.n, [...]string{"", "!render", "!check", "!verify", "!reload", "!health"}[c.flaw], strings.Repeat("'", c.token))
 }
 
 func (f file) String() string {

@@ -71,7 +71,9 @@ var decoders = map[string]decoder{
 	"reload_cmd":          shared(readCommand),
 	"reload_signal":       shared(readSignal),
 	"pid_file":            expanded(shared(tomlfile.Entry.String)),
-	"verify_cmd":          shared(readVerify),
+	"verify_cmd":          shared(readGuard),
+	"health_cmd":          shared(readGuard),
+	"health_timeout":      shared(readHealthTimeout),
 	"reload_cmd_timeout":  shared(tomlfile.Entry.Duration),
 	"on_reload_failure":   shared(readOnFailure),
 	"reload_retries":      shared(readCount),
@@ -123,12 +125,20 @@ func readCommand(e tomlfile.Entry) (string, error) {
 	return line, err
 }
 
-func readVerify(e tomlfile.Entry) (string, error) {
+func readGuard(e tomlfile.Entry) (string, error) {
 	line, err := readCommand(e)
 	if shell.NamesDest(line) {
-		return "", e.Errorf("verify_cmd runs on the installed files and has no {{.src}} or {{.dest}}; name them, or use check_cmd")
+		return "", e.Errorf("%s runs on the installed files and has no {{.src}} or {{.dest}}; name them, or use check_cmd", e.Name())
 	}
 	return line, err
+}
+
+func readHealthTimeout(e tomlfile.Entry) (time.Duration, error) {
+	d, err := e.Duration()
+	if err == nil && d < HealthyFor {
+		err = e.Errorf("health_cmd must pass for %s on end, so health_timeout must be at least that", HealthyFor)
+	}
+	return d, err
 }
 
 func readOnFailure(e tomlfile.Entry) (string, error) {

@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	tieLine    = regexp.MustCompile(`(?im)^[ \t]*(dest|reload[-_]cmd|reload[-_]group|reload[-_]signal|pid[-_]file|verify[-_]cmd)[ \t]*=.*`)
-	verifyLine = regexp.MustCompile(`(?im)^[ \t]*verify[-_]cmd\b`)
+	tieLine   = regexp.MustCompile(`(?im)^[ \t]*(dest|reload[-_]cmd|reload[-_]group|reload[-_]signal|pid[-_]file|verify[-_]cmd|health[-_]cmd)[ \t]*=.*`)
+	guardLine = regexp.MustCompile(`(?im)^[ \t]*(verify|health)[-_]cmd\b`)
 	// bundleValue runs up to the next key, since a list may span lines.
 	bundleValue = regexp.MustCompile(`(?im)^[ \t]*bundle\b(.*(?:\n[^=\n]*$)*)`)
 	nameLike    = regexp.MustCompile(`[^\s"'“”‘’\[\],=]+`)
@@ -30,7 +30,11 @@ func (s *Resource) salvage() {
 			}
 		}
 	}
-	s.LostVerify = s.Shared["verify_cmd"] == nil && verifyLine.MatchString(s.text)
+	for _, match := range guardLine.FindAllStringSubmatch(s.text, -1) {
+		if key := strings.ToLower(match[1]) + "_cmd"; s.Shared[key] == nil {
+			s.LostGuards = append(s.LostGuards, key)
+		}
+	}
 	if value := bundleValue.FindStringSubmatch(s.text); value != nil {
 		s.BundleWords = nameLike.FindAllString(value[1], -1)
 	}

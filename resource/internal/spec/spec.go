@@ -18,6 +18,12 @@ import (
 // DefaultCheckTimeout limits check_cmd and verify_cmd.
 const DefaultCheckTimeout = time.Minute
 
+// HealthyFor is the least health_timeout.
+const HealthyFor = 3 * time.Second
+
+// Guards are the keys without which a group must not run.
+var Guards = []string{"verify_cmd", "health_cmd"}
+
 // Resource is one resource file, decoded. It does not change afterwards.
 type Resource struct {
 	File string // path of the TOML file
@@ -46,9 +52,8 @@ type Resource struct {
 	// Shared holds the keys that it sets for its whole group.
 	Shared map[string]any
 
-	// For a broken resource: the words of its bundle key, and whether its verify_cmd is unreadable.
-	BundleWords []string
-	LostVerify  bool
+	// For a broken resource: the words of its bundle key, and those of the Guards that are unreadable.
+	BundleWords, LostGuards []string
 
 	text         string
 	opts         *Options
