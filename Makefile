@@ -5,7 +5,7 @@ SERVERS += etcd-3.4 etcd-3.7 nginx haproxy consul redis-server vault zookeeper m
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false
 export CGO_ENABLED := 0
 
-.PHONY: build test test-deps lint cross weigh servers bench soak
+.PHONY: build test test-deps lint cross weigh servers bench soak vm-test
 
 build:
 	go build -tags '$(TAGS)' -buildvcs=auto -ldflags='-s -w' -o bin/confd ./cmd/confd
@@ -52,5 +52,10 @@ SEED ?= 0
 soak: servers
 	go test ./e2e -run '^TestSoak$$' -count 1 -v -timeout 20m -args \
 		-soak.seed=$(SEED) -soak.changes=100000 -soak.rounds=10 -soak.silence
+
+# Each of the first three boots needs the disk that the one before it left.
+BOOTS ?= systemd storm recovery compose
+vm-test:
+	packaging/vm/run $(BOOTS)
 
 -include packaging/dist.mk
