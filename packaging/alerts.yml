@@ -1,4 +1,5 @@
 # Example Prometheus rules. Name this file under rule_files, and scrape confd as the job "confd".
+# docs/runbook.md says what to do about each.
 groups:
   - name: confd
     rules:
@@ -33,6 +34,22 @@ groups:
         annotations:
           summary: "{{ $labels.resource }} on {{ $labels.instance }} has failed often in the last hour"
           description: "It works now. confd_resource_step_failures_total gives the step."
+
+      - alert: ConfdServiceUnhealthy
+        expr: confd_resource_unhealthy == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The health_cmd of {{ $labels.resource }} on {{ $labels.instance }} fails"
+          description: "It failed before the last change too, so that was kept. Until it passes, a bad change is not taken back."
+
+      # A pause that was given an end with -for is not forgotten.
+      - alert: ConfdPauseForgotten
+        expr: time() - confd_resource_paused_timestamp_seconds > 4 * 3600 unless confd_resource_paused_until_timestamp_seconds
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.resource }} on {{ $labels.instance }} has been paused for {{ $value | humanizeDuration }}"
+          description: "Changes do not reach the service. confd status gives the reason, and confd resume ends the pause."
 
       # Keep "for" above any min_reload_interval.
       - alert: ConfdReloadOwed

@@ -59,7 +59,7 @@ _confd() {
 	:*) _confd_offer "" @COMMANDS@ @BACKENDS@ ;;
 	completion:*) _confd_offer "" bash zsh ;;
 	render:[./~]*) _confd_paths -f ;;
-	render:*) _confd_resources ;;
+	render:* | history:* | rollback:* | pause:* | resume:*) _confd_resources ;;
 	esac
 	return 0
 }

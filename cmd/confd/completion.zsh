@@ -44,7 +44,7 @@ _confd() {
 	:*) _describe command subcommands; compadd @BACKENDS@ ;;
 	completion:*) compadd bash zsh ;;
 	render:[./~]*) _files ;;
-	render:*)
+	render:* | history:* | rollback:* | pause:* | resume:*)
 		confdir=${confdir/#\~/$HOME}/conf.d/
 		resources=($confdir**/*.toml(N-.:r))
 		compadd -- ${resources#$confdir}

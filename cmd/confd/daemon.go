@@ -21,8 +21,9 @@ import (
 type daemon struct {
 	*app
 	*engine
-	program *child.Program // nil without one
-	edits   *edits
+	program  *child.Program // nil without one
+	edits    *edits
+	listener *listener
 	// fromFile says that the settings came from a config file that can be read again.
 	fromFile bool
 	// refused are the last settings that could not be used.
@@ -51,11 +52,22 @@ func (a *app) serve() (int, error) {
 	d.edits = watchEdits(a.Settings, a.log)
 	defer func() { d.edits.close() }()
 	var err error
-	if d.engine, err = a.newEngine(ctx, resource.Options{Program: program, Settled: d.edits.settled}); err != nil {
+	d.engine, err = a.newEngine(ctx, resource.Options{Program: program, Settled: d.edits.settled}, func() *resource.State {
+		state, locked := a.daemonState(ctx)
+		d.listener = a.listen(state, locked)
+		return state
+	})
+	if err == nil {
+		defer d.engine.close()
+	}
+	if d.listener != nil {
+		defer d.listener.close()
+	}
+	if err != nil {
 		return 0, err
 	}
-	defer d.feed.Close()
 	d.configFault.Store("")
+	d.listener.handOver(d)
 	closeMonitor, err := d.monitor()
 	if err != nil {
 		return 0, err
@@ -114,17 +126,22 @@ func (d *daemon) prepare(ctx context.Context, hangups <-chan os.Signal) error {
 
 // follow runs the runner, and answers signals and edits, until ctx or the program ends.
 func (d *daemon) follow(ctx context.Context, hangups <-chan os.Signal, notifier *systemd.Notifier, ended <-chan struct{}) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	var run sync.WaitGroup
 	run.Go(func() { d.runner.Run(ctx) })
+	run.Go(func() { // apart from the loop, which may be waiting for a reload
+		select {
+		case <-ended:
+			cancel(resource.ErrProgramEnded)
+		case <-ctx.Done():
+		}
+	})
 	defer run.Wait()
-	defer cancel()
+	defer cancel(nil)
 	defer notifier.Stopping()
 	for {
 		select {
 		case <-ctx.Done():
-			return
-		case <-ended:
 			return
 		case <-hangups:
 			d.log.Info("Captured SIGHUP: reading the settings, the resources and the store again")

@@ -26,11 +26,11 @@ func (a *app) diff() (int, error) {
 	ctx, stop := stopOnSignal(a.log, nil)
 	defer stop()
 	var changes atomic.Bool
-	e, err := a.newEngine(ctx, resource.Options{Preview: a.printPreviews(&changes)})
+	e, err := a.newEngine(ctx, resource.Options{Preview: a.printPreviews(&changes)}, a.onceState)
 	if err != nil {
 		return 0, err
 	}
-	defer e.feed.Close()
+	defer e.close()
 	if err := e.runner.Once(ctx); err != nil {
 		return 0, err
 	}

@@ -20,8 +20,9 @@ type engine struct {
 	runner *resource.Runner
 }
 
-// newEngine takes from base the options that are not settings.
-func (a *app) newEngine(ctx context.Context, base resource.Options) (*engine, error) {
+// newEngine takes from base the options that are not settings. It calls openState, which
+// may return nil, only once they have proved usable, so that a mistyped confdir makes no folder.
+func (a *app) newEngine(ctx context.Context, base resource.Options, openState func() *resource.State) (*engine, error) {
 	var names []string
 	for _, src := range a.Sources {
 		names = append(names, src.Name)
@@ -35,12 +36,21 @@ func (a *app) newEngine(ctx context.Context, base resource.Options) (*engine, er
 	if err := resource.CheckConfdir(opts.Confdir); err != nil {
 		return nil, err
 	}
-	feed := backends.NewFeed(nil, a.log)
-	if err := a.openSources(ctx, feed, opts.Sources); err != nil {
-		feed.Close()
+	opts.State = openState()
+	e := &engine{feed: backends.NewFeed(nil, a.log), opts: opts}
+	if err := a.openSources(ctx, e.feed, opts.Sources); err != nil {
+		e.close()
 		return nil, err
 	}
-	return &engine{feed, opts, resource.NewRunner(feed, opts)}, nil
+	e.runner = resource.NewRunner(e.feed, opts)
+	return e, nil
+}
+
+func (e *engine) close() {
+	e.feed.Close()
+	if e.opts.State != nil {
+		e.opts.State.Close()
+	}
 }
 
 // options returns as much as it can, even with an error.
@@ -52,7 +62,7 @@ func (a *app) options(s settings.Settings, base resource.Options) (resource.Opti
 		Program: base.Program, Settled: base.Settled, Preview: base.Preview, Log: a.log,
 		Strict: s.Strict, Template: template.Options{Strict: s.Strict},
 		Pacing:  resource.Pacing{Debounce: s.Debounce, MaxWait: s.MaxWait, MinReloadInterval: s.MinReloadInterval},
-		Sources: sources,
+		Sources: sources, State: base.State, StateSecrets: s.CacheSecrets,
 	}
 	opts.OwnSource = func(file string, content []byte) (backends.Source, []string, error) {
 		layer, line, warnings, err := settings.ReadBackend(file, content)

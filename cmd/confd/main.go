@@ -35,6 +35,8 @@ type app struct {
 	settings.Settings
 	log   *slog.Logger
 	level *slog.LevelVar
+	// settingsFault is one that the command goes on in spite of.
+	settingsFault error
 }
 
 func run(args []string) int {
@@ -58,8 +60,8 @@ func run(args []string) int {
 	case errors.Is(err, settings.ErrUsage):
 		fmt.Fprintln(os.Stderr, "confd:", err)
 		return exitUsage
-	case s.Command == "status" && s.MetricsAddr != "":
-		err = nil // the daemon tells of a fault in the config file itself
+	case s.Controls():
+		a.settingsFault, err = err, nil // the daemon tells of a fault in the config file itself
 	case err == nil && s.Strict && len(warnings) > 0:
 		err = errStrict
 	}
@@ -91,6 +93,10 @@ func (a *app) dispatch() (int, error) {
 		return 0, nil
 	case a.Command == "status":
 		return a.status()
+	case a.Command == "history":
+		return 0, a.history()
+	case a.Controls():
+		return 0, a.operate()
 	case a.Command == "backends":
 		return 0, a.listBackends()
 	case a.Command == "diff":
@@ -115,16 +121,16 @@ func (a *app) dispatch() (int, error) {
 // once applies the resources, and then becomes the program if there is one.
 func (a *app) once() (int, error) {
 	ctx, stop := stopOnSignal(a.log, nil) // stop is slow, and needless before an exit
-	e, err := a.newEngine(ctx, resource.Options{})
+	e, err := a.newEngine(ctx, resource.Options{}, a.onceState)
 	if err != nil {
 		return 0, err
 	}
 	if a.Program == nil {
-		defer e.feed.Close()
+		defer e.close()
 		return 0, e.runner.Once(ctx)
 	}
 	err = e.runner.Prepare(ctx)
-	e.feed.Close()
+	e.close()
 	// From here on, a signal to stop must end confd or reach the program.
 	if stop(); err == nil && stopSignal(ctx) != nil {
 		err = errors.New("stopped by a signal")

@@ -4,10 +4,9 @@ package main
 
 import (
 	"context"
-	"errors"
-	"os"
 
 	"github.com/confd/confd/internal/monitor"
+	"github.com/confd/confd/resource/status"
 )
 
 // monitor serves -metrics-addr, if that is set, until stop is called.
@@ -23,14 +22,6 @@ func (d *daemon) monitor() (stop func(), err error) {
 	return server.Close, nil
 }
 
-// status is the command of that name.
-func (a *app) status() (int, error) {
-	if a.MetricsAddr == "" {
-		return 0, errors.New("confd status asks the running confd at -metrics-addr; give both the same address, best as metrics_addr in " + a.ConfigFile)
-	}
-	ok, err := monitor.Print(context.Background(), a.MetricsAddr, a.Wait, os.Stdout)
-	if !ok {
-		return exitFailure, err
-	}
-	return 0, err
+func (a *app) statusByHTTP(ctx context.Context) (status.Report, error) {
+	return monitor.Ask(ctx, a.MetricsAddr, a.Wait)
 }

@@ -2,9 +2,14 @@
 
 package main
 
-import "errors"
+import (
+	"context"
+	"errors"
 
-var errNoMonitor = errors.New("this build leaves out -metrics-addr and confd status; use the full build, or build with -tags minimal,metrics")
+	"github.com/confd/confd/resource/status"
+)
+
+var errNoMonitor = errors.New("this build leaves out -metrics-addr; use the full build, or build with -tags minimal,metrics")
 
 func (d *daemon) monitor() (stop func(), err error) {
 	if d.MetricsAddr != "" {
@@ -13,4 +18,6 @@ func (d *daemon) monitor() (stop func(), err error) {
 	return func() {}, nil
 }
 
-func (*app) status() (int, error) { return 0, errNoMonitor }
+func (*app) statusByHTTP(context.Context) (status.Report, error) {
+	return status.Report{}, errNoMonitor
+}

@@ -17,6 +17,7 @@ func isFile(path string) bool {
 // reconfigure reads the config file again. If it is broken, the last good settings stay.
 func (d *daemon) reconfigure(ctx context.Context) {
 	next, warnings, err := d.reread()
+	d.listener.follow(next)
 	if err == nil && d.refused != nil && reflect.DeepEqual(next, *d.refused) {
 		return // trying again takes seconds, which the edit of a template should not wait for
 	}

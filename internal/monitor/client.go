@@ -11,58 +11,30 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/confd/confd/internal/control"
 	"github.com/confd/confd/resource/status"
 )
 
 const (
-	pollEvery      = 200 * time.Millisecond
 	fetchLimit     = answerLimit + 2*time.Second
-	lastFetchLimit = 2 * time.Second // for a fetch that begins as the wait runs out
 	maxReportBytes = 64 << 20
 )
 
 var errNotConfd = errors.New("is not confd; give confd and confd status the same -metrics-addr")
 
-// Print writes the state of the confd at addr, its -metrics-addr, and reports whether all is
-// well. With a wait, it first gives that confd so long to become ready, and reports whether it did.
-func Print(ctx context.Context, addr string, wait time.Duration, w io.Writer) (ok bool, err error) {
-	if addr, err = dialAddress(addr); err != nil {
-		return false, err
+// Ask returns the state of the confd at addr, its -metrics-addr. It first gives that confd so long to become ready.
+func Ask(ctx context.Context, addr string, wait time.Duration) (status.Report, error) {
+	addr, err := dialAddress(addr)
+	if err != nil {
+		return status.Report{}, err
 	}
-	var report status.Report
-	if wait > 0 {
-		report, err = awaitReady(ctx, addr, wait)
-		ok = report.Ready
-	} else {
-		report, err = fetch(ctx, addr, fetchLimit)
-		ok = report.Healthy()
-	}
-	if ctx.Err() != nil {
-		return false, context.Cause(ctx)
-	}
-	if err == nil {
-		_, err = io.WriteString(w, table(report, time.Now()))
-	}
-	return ok && err == nil, err
+	return control.AwaitReady(ctx, wait,
+		func(ctx context.Context) (status.Report, error) { return fetch(ctx, addr) },
+		func(err error) bool { return errors.Is(err, errNotConfd) })
 }
 
-func awaitReady(ctx context.Context, addr string, wait time.Duration) (status.Report, error) {
-	deadline := time.Now().Add(wait)
-	for {
-		report, err := fetch(ctx, addr, min(fetchLimit, max(lastFetchLimit, time.Until(deadline))))
-		if report.Ready || errors.Is(err, errNotConfd) || time.Until(deadline) <= 0 {
-			return report, err
-		}
-		select {
-		case <-ctx.Done():
-			return report, context.Cause(ctx)
-		case <-time.After(min(pollEvery, time.Until(deadline))):
-		}
-	}
-}
-
-func fetch(ctx context.Context, addr string, limit time.Duration) (status.Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+func fetch(ctx context.Context, addr string) (status.Report, error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchLimit)
 	defer cancel()
 	page := url.URL{Scheme: "http", Host: addr, Path: "/status"}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, page.String(), nil)

@@ -71,16 +71,22 @@ func (out sink) resources(resources []status.Resource) {
 	owed := out.gauge("resource_reload_owed", "Whether dest has changed and its reload has yet to succeed.", "resource")
 	success := out.gauge("resource_last_success_timestamp_seconds", "When dest was last written or found in sync.", "resource")
 	change := out.gauge("resource_last_change_timestamp_seconds", "When this process last wrote dest.", "resource")
-	states := map[status.State]float64{status.Waiting: 0, status.OK: 0, status.Differs: 0, status.Failing: 0}
+	paused := out.gauge("resource_paused_timestamp_seconds", "When the resource was paused; absent unless it is.", "resource")
+	until := out.gauge("resource_paused_until_timestamp_seconds", "When its pause ends; absent unless it ends by itself.", "resource")
+	unhealthy := out.gauge("resource_unhealthy", "1 while dest is in sync and health_cmd fails; absent otherwise.", "resource")
+	states := map[status.State]float64{status.Waiting: 0, status.OK: 0, status.Differs: 0, status.Failing: 0, status.Paused: 0, status.Unhealthy: 0}
 	for _, r := range resources {
 		states[r.State]++
 		failing(number(r.State == status.Failing), r.Name)
 		owed(number(r.ReloadOwed), r.Name)
-		if !r.LastSuccess.IsZero() {
-			success(float64(r.LastSuccess.UnixMilli())/1000, r.Name)
+		timestamp(success, r.LastSuccess, r.Name)
+		timestamp(change, r.LastChange, r.Name)
+		if r.Pause != nil {
+			timestamp(paused, r.Pause.Since, r.Name)
+			timestamp(until, r.Pause.Until, r.Name)
 		}
-		if !r.LastChange.IsZero() {
-			change(float64(r.LastChange.UnixMilli())/1000, r.Name)
+		if r.State == status.Unhealthy {
+			unhealthy(1, r.Name)
 		}
 	}
 	count := out.gauge("resources", "Resources in each state.", "state")
@@ -119,6 +125,13 @@ func (out sink) family(kind prometheus.ValueType, name, help string, labels ...s
 			}
 		}
 		out <- prometheus.MustNewConstMetric(desc, kind, value, labelValues...)
+	}
+}
+
+// timestamp adds a series unless t is zero.
+func timestamp(add func(float64, ...string), t time.Time, name string) {
+	if !t.IsZero() {
+		add(float64(t.UnixMilli())/1000, name)
 	}
 }
 

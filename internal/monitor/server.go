@@ -1,9 +1,8 @@
-// Package monitor shows how a running confd stands: over HTTP, and as the table of `confd status`.
+// Package monitor shows how a running confd stands over HTTP, and asks one that does.
 package monitor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +13,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/confd/confd/internal/display"
 	"github.com/confd/confd/resource/status"
 )
 
@@ -114,7 +114,7 @@ func routes(src Source, log *slog.Logger) http.Handler {
 func say(w http.ResponseWriter, code int, line string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(code)
-	fmt.Fprintln(w, printable(line))
+	fmt.Fprintln(w, display.Printable(line))
 }
 
 func (src Source) health(w http.ResponseWriter, r *http.Request) {
@@ -136,17 +136,6 @@ func (src Source) ready(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (src Source) status(w http.ResponseWriter, _ *http.Request) {
-	report := src.Report()
-	report.Problems, report.Stores, report.Resources = orEmpty(report.Problems), orEmpty(report.Stores), orEmpty(report.Resources)
 	w.Header().Set("Content-Type", "application/json")
-	out := json.NewEncoder(w)
-	out.SetIndent("", "  ")
-	_ = out.Encode(report) // fails only if the client has gone
-}
-
-func orEmpty[T any](list []T) []T {
-	if list == nil {
-		return []T{}
-	}
-	return list
+	_ = display.JSON(w, display.Listed(src.Report())) // fails only if the client has gone
 }

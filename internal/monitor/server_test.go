@@ -55,6 +55,8 @@ func troubled() status.Report {
 		Resources: []status.Resource{
 			{Name: "app", State: status.OK, LastSuccess: time.Unix(20, 5e8).UTC(), LastChange: time.Unix(10, 0).UTC()},
 			{Name: "web", State: status.Failing, Step: status.Reload, ReloadOwed: true, Failures: map[status.Step]uint64{status.Check: 2, status.Reload: 3, status.Read: 0}},
+			{Name: "held", State: status.Paused, Pause: &status.Pause{Since: time.Unix(30, 0).UTC(), Until: time.Unix(40, 0).UTC()}},
+			{Name: "sick", State: status.Unhealthy},
 		},
 	}
 	r.ChangeToReload.Observe(2 * time.Second)
@@ -115,6 +117,8 @@ func TestMetrics(t *testing.T) {
 		`confd_resource_last_change_timestamp_seconds{resource="app"} 10`,
 		`confd_resource_failures_total{resource="app"} 0`, `confd_resource_failures_total{resource="web"} 5`,
 		`confd_resource_step_failures_total{resource="web",step="check"} 2`,
+		`confd_resource_paused_timestamp_seconds{resource="held"} 30`, `confd_resource_paused_until_timestamp_seconds{resource="held"} 40`,
+		`confd_resource_unhealthy{resource="sick"} 1`, `confd_resources{state="paused"} 1`,
 		`confd_store_connected{store="etcd"} 0`, `confd_store_cached{store="etcd"} 1`,
 		`confd_change_to_reload_seconds_bucket{le="1"} 0`, `confd_change_to_reload_seconds_bucket{le="2.5"} 1`,
 	} {
@@ -153,12 +157,18 @@ func TestAlertsAndDocsNameWhatIsServed(t *testing.T) {
 	_, body := request(t, serve(t, fixed(troubled())), "GET", "/metrics")
 	alerts, docs := read(t, "../../packaging/alerts.yml"), read(t, "../../docs/monitoring.md")
 	var file struct {
-		Groups []struct{ Rules []struct{ Expr string } }
+		Groups []struct{ Rules []struct{ Alert string } }
 	}
 	if err := yaml.Unmarshal([]byte(alerts), &file); err != nil || len(file.Groups) == 0 || len(file.Groups[0].Rules) == 0 {
 		t.Fatalf("no rules (%v)", err)
 	}
-	for _, name := range regexp.MustCompile(`confd_\w+`).FindAllString(alerts+docs, -1) {
+	runbook := read(t, "../../docs/runbook.md")
+	for _, rule := range file.Groups[0].Rules {
+		if !strings.Contains(runbook, "\n### "+rule.Alert+"\n") {
+			t.Errorf("the runbook lacks %s", rule.Alert)
+		}
+	}
+	for _, name := range regexp.MustCompile(`confd_\w+`).FindAllString(alerts+docs+runbook, -1) {
 		if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(body) {
 			t.Errorf("%s is not served", name)
 		}

@@ -1,4 +1,4 @@
-// Package preview prints what applying a resource would do, as a patch with comments.
+// Package preview prints what applying a resource would do, or what a change has done, as a patch with comments.
 package preview
 
 import (
@@ -49,6 +49,8 @@ const (
 type printer struct {
 	out    bytes.Buffer
 	colour bool
+	// terminal has control characters made visible even without colour.
+	terminal bool
 }
 
 func (p *printer) file(f resource.PreviewFile) {
@@ -69,17 +71,21 @@ func (p *printer) file(f resource.PreviewFile) {
 			p.note("%s: owner %s -> %s", name, owner(f.OldAttrs), owner(f.NewAttrs))
 		}
 	}
+	p.content(name, from, to, f.Old, f.New)
+	if f.Check != "" {
+		p.note("would run check_cmd: %s", f.Check)
+	}
+}
+
+func (p *printer) content(name, from, to string, old, next []byte) {
 	switch {
-	case bytes.Equal(f.Old, f.New):
-	case bytes.IndexByte(f.Old, 0) >= 0 || bytes.IndexByte(f.New, 0) >= 0:
-		p.note("%s: binary content differs, %d -> %d bytes", name, len(f.Old), len(f.New))
+	case bytes.Equal(old, next):
+	case bytes.IndexByte(old, 0) >= 0 || bytes.IndexByte(next, 0) >= 0:
+		p.note("%s: binary content differs, %d -> %d bytes", name, len(old), len(next))
 	default:
 		p.line(bold, "--- "+from)
 		p.line(bold, "+++ "+to)
-		p.hunks(f.Old, f.New)
-	}
-	if f.Check != "" {
-		p.note("would run check_cmd: %s", f.Check)
+		p.hunks(old, next)
 	}
 }
 
@@ -103,10 +109,11 @@ func (p *printer) note(format string, args ...any) {
 }
 
 func (p *printer) line(style, text string) {
-	if p.colour {
-		if text = visible(text); style != "" {
-			text = "\x1b[" + style + "m" + text + "\x1b[m"
-		}
+	if p.colour || p.terminal {
+		text = visible(text)
+	}
+	if p.colour && style != "" {
+		text = "\x1b[" + style + "m" + text + "\x1b[m"
 	}
 	p.out.WriteString(text + "\n")
 }

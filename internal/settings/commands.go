@@ -20,6 +20,7 @@ type Command struct {
 // Commands returns the subcommands, in the order of the help.
 func Commands() []Command {
 	store := []string{"confdir", "config-file", "backend", "node", "file", "prefix"}
+	daemon := []string{"confdir", "state-dir", "config-file", "json"}
 	return []Command{
 		{
 			Name: "validate", Help: "check the settings, resources and templates, without a store", flags: []string{"confdir", "config-file", "strict"},
@@ -43,8 +44,25 @@ func Commands() []Command {
 			about: "Says of each where it is from, and whether it is watched or polled.",
 		},
 		{
-			Name: "status", Help: "show how the confd at -metrics-addr stands; -wait blocks until it is ready", flags: []string{"metrics-addr", "config-file", "wait"},
-			about: "Prints the state of each store and resource. Without -wait, it exits 1 unless all are in sync.",
+			Name: "status", Help: "show how confd stands; -wait blocks until it is ready", flags: append(slices.Clone(daemon), "metrics-addr", "wait"),
+			about: "Prints the state of each store and resource. Without -wait, it exits 1 unless all are in sync.\nIt asks at -metrics-addr if that is set, and else through the socket in the state folder.",
+		},
+		{
+			Name: "history", Help: "list the changes, newest first, or show one as a diff", arg: "[RESOURCE [ID]]", flags: daemon,
+			about: "Gives the time, the cause, the files and the outcome of each change. With an ID it prints\nthe diff, which shows values. It also works while confd is stopped.",
+		},
+		{
+			Name: "rollback", Help: "put back the files of an earlier change, and pause them", arg: "RESOURCE [ID]", flags: daemon,
+			need:  "a resource's name, as confd history lists them",
+			about: "Goes back to the files that change ID made, or else to those before the present ones, through\nthe usual check and reload. They stay until confd resume. It needs a running confd.",
+		},
+		{
+			Name: "pause", Help: "leave the files of a resource, or of all, as they are", arg: "[RESOURCE]", flags: append(slices.Clone(daemon), "for", "reason"),
+			about: "A paused dest is neither updated nor repaired, so it can be edited by hand. The pause\nlasts through restarts. It also works while confd is stopped.",
+		},
+		{
+			Name: "resume", Help: "end the pause of a resource, or of all", arg: "[RESOURCE]", flags: append(slices.Clone(daemon), "retry"),
+			about: "The store's present state is then applied, over any edit by hand; confd diff shows it first.\nIt also works while confd is stopped.",
 		},
 		{
 			Name: "completion", Help: "print a completion script for the shell", arg: "bash|zsh", need: "bash or zsh",
@@ -73,6 +91,7 @@ func nearestWord(word string) string {
 // habits are the words that other programs use for confd's commands and modes.
 var habits = map[string]string{
 	"check": "validate", "lint": "validate", "verify": "validate", "plan": "diff", "noop": "-noop", "list": "keys", "ls": "keys", "get": "keys",
+	"log": "history", "undo": "rollback", "revert": "rollback", "freeze": "pause", "hold": "pause", "unpause": "resume",
 	"watch": "-watch", "run": "-watch", "start": "-watch", "serve": "-watch", "onetime": "-onetime", "once": "-onetime", "apply": "-onetime",
 }
 
@@ -98,14 +117,11 @@ func (l *loader) takeWord(word string) bool {
 
 // settleCommand checks the command's words. No message repeats one, since it may be part of a password.
 func (l *loader) settleCommand() error {
-	if l.Command != "keys" && (l.Values || l.JSON) {
-		return usagef("-values and -json belong to confd keys; remove them, or write confd keys -values -json")
-	}
-	if l.Command == "" {
-		return nil
+	if err := l.refuseOthersFlags(); err != nil || l.Command == "" {
+		return err
 	}
 	c := Commands()[slices.Index(commandNames(), l.Command)]
-	most := min(len(c.arg), 1)
+	most := len(strings.Fields(c.arg))
 	// In "confd render env", env is the resource. Only a word too many can be the backend.
 	if len(l.Args) > most && l.backendWord == "" && namesBackend(l.Args[0]) {
 		l.backendWord, l.Args = l.Args[0], append([]string(nil), l.Args[1:]...)
@@ -122,8 +138,32 @@ func (l *loader) settleCommand() error {
 		l.Version = true
 	case c.Name == "help":
 		return l.settleHelp()
+	case l.Controls():
+		return l.settleControl()
 	}
 	return nil
+}
+
+// refuseOthersFlags refuses a flag that only other commands have.
+func (l *loader) refuseOthersFlags() error {
+	for _, flag := range []string{"values", "json", "for", "reason", "retry"} {
+		var owners []string
+		for _, c := range Commands() {
+			if slices.Contains(c.flags, flag) {
+				owners = append(owners, c.Name)
+			}
+		}
+		if on, isSwitch := l.switchOn(flag); l.from[flag] == fromFlag && (on || !isSwitch) && !slices.Contains(owners, l.Command) {
+			return usagef("-%s belongs to confd %s; remove it", flag, strings.Join(owners, ", "))
+		}
+	}
+	return nil
+}
+
+func (l *loader) switchOn(flag string) (on, isSwitch bool) {
+	s, _ := l.byFlag(flag)
+	value, isSwitch := s.field.(*bool)
+	return isSwitch && *value, isSwitch
 }
 
 // settleHelp reads "confd help diff" as "confd diff -help".

@@ -27,7 +27,18 @@ var commandLines = map[string]string{
 	"diff -- x":                             "runs no program",
 	"env -backend hunter2":                  "different backends",
 	"-diff":                                 "-diff needs -noop",
-	"render x -values":                      "belong to confd keys",
+	"render x -values":                      "-values belongs to confd keys;",
+	"history env 12 -json":                  "etcd history [env 12]",
+	"history web hunter2":                   "an ID is a number",
+	"rollback web 0":                        "an ID is a number",
+	"rollback":                              "confd rollback needs",
+	"rollback web 1 2":                      "a word too many",
+	"pause web db":                          "a word too many",
+	"pause -for 0":                          "-for must be above zero",
+	"pause -noop":                           "-noop cannot",
+	"resume -for 1h":                        "-for belongs to confd pause;",
+	"-watch -retry":                         "-retry belongs to confd resume;",
+	"undo web":                              "did you mean confd rollback?",
 	"valdate":                               "did you mean confd validate?",
 	"-noop oopsies diff":                    `argument 2 ("oopsies") is not a flag`,
 	"check -noop":                           "did you mean confd validate?",
@@ -98,6 +109,16 @@ func TestVariablesInTheFile(t *testing.T) {
 	}
 }
 
+func TestABrokenFileStillSaysWhereTheDaemonIs(t *testing.T) {
+	const file = "backend = 'etcd\nconfdir = '/c'\nState-Dir = '${D}' # here\n[[source]]\nconfdir = '/other'"
+	if s, _, err := load(t, "pause", "D=/s", file); err == nil || s.Confdir != "/c" || s.StateDir != "/s" {
+		t.Errorf("got %q, %q and %v", s.Confdir, s.StateDir, err)
+	}
+	if s, _, _ := load(t, "pause -confdir /flag", "", file); s.Confdir != "/flag" || !slices.Equal(s.Locators, []string{"-confdir", "/flag"}) {
+		t.Errorf("got %q and %q", s.Confdir, s.Locators)
+	}
+}
+
 func TestVerbatimNamesAnotherCache(t *testing.T) {
 	s := Store{Backend: "file", Files: []string{"a"}}
 	plain := s.Identity()
@@ -125,7 +146,8 @@ func FuzzCommandLine(f *testing.F) {
 		if err != nil || l.Help || l.Version {
 			return
 		}
-		least, most := map[string]int{"render": 1, "completion": 1}, map[string]int{"render": 1, "completion": 1, "keys": 1}
+		least, most := map[string]int{"render": 1, "completion": 1, "rollback": 1},
+			map[string]int{"render": 1, "completion": 1, "keys": 1, "pause": 1, "resume": 1, "history": 2, "rollback": 2}
 		if n := len(l.Args); n < least[l.Command] || n > most[l.Command] || l.Command != "" && l.Program != nil {
 			t.Errorf("accepted %s with %q and %q", l.Command, l.Args, l.Program)
 		}

@@ -30,6 +30,9 @@ func (l *loader) readFile() error {
 	}
 	file, err := tomlfile.Parse(l.ConfigFile, data)
 	if err != nil {
+		if l.Command != "validate" {
+			l.salvageLocation(data)
+		}
 		return err
 	}
 	var faults []error

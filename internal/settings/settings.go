@@ -43,13 +43,22 @@ type Settings struct {
 	SecretKeyring string
 	CacheDir      string
 	CacheSecrets  bool
+	StateDir      string
 
-	// Values and JSON are for the command keys.
-	Values, JSON bool
+	// These are for the commands that list them among their flags.
+	Values, JSON, Retry bool
+	For                 time.Duration
+	Reason              string
+	// Change is the ID that follows the resource of history or rollback, or 0.
+	Change uint64
+	// Locators are the flags by which such a command was told where its daemon is.
+	Locators []string
 
 	LogLevel    slog.Level
 	LogFormat   string
 	MetricsAddr string
+	// MetricsInFile says, for status, that the address is that of the config file.
+	MetricsInFile bool
 
 	// Store is what the flags say of a store, and Sources the layers that come of it, lowest first.
 	Store
@@ -153,6 +162,9 @@ func (l *loader) load(args, environ []string) error {
 		return nil // it runs as a shell starts, for users who may not read the file
 	}
 	err := l.readFile()
+	if l.Controls() {
+		l.settleLocators()
+	}
 	l.settleStore()
 	if l.Command != "" && l.from["wait"] != fromFlag {
 		l.Wait = 0 // that of the file is the daemon's, and would hide or delay failures

@@ -91,7 +91,7 @@ func TestLayers(t *testing.T) {
 		{"etcd -prefix /p", "", "", func(s *Settings) { s.Prefix = "/p" }, "abtreece/confd joins the two"},
 		{"-auth-token hunter2", "", "", func(s *Settings) { s.AuthToken = "hunter2" }, "Ignoring -auth-token, which -backend etcd has no use for"},
 		{"-onetime -debounce 1s", "", "", func(s *Settings) { s.Onetime, s.Debounce = true, time.Second }, "Ignoring -debounce, which is for a daemon"},
-		{"-cache-secrets", "", "", func(s *Settings) { s.CacheSecrets = true }, "add -cache-dir"},
+		{"-cache-secrets", "", "", func(s *Settings) { s.CacheSecrets = true }, ""},
 		{"-log-level loud -version", "", "broken", func(s *Settings) { s.Version = true }, ""},
 		{"-h -nonsense", "", "broken", func(s *Settings) { s.Help = true }, ""},
 		{"", "", "\npasword=\"hunter2\"", same, "confd.toml:2: pasword is not a setting; did you mean password?"},

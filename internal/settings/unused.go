@@ -49,7 +49,4 @@ func (l *loader) warnOfIdle() {
 			l.warnf("Ignoring -%s, which is for a daemon; remove it or -onetime", flag)
 		}
 	}
-	if l.CacheSecrets && l.from["cache-secrets"] == fromFlag && l.CacheDir == "" {
-		l.warnf("Ignoring -cache-secrets, since there is no cache; add -cache-dir")
-	}
 }

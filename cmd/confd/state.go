@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/confd/confd/internal/statedir"
+	"github.com/confd/confd/resource"
+)
+
+// A command, or a confd that is stopping, has the lock of a state folder for a moment.
+const lockPatience, lockPoll = 5 * time.Second, 100 * time.Millisecond
+
+func (a *app) place() statedir.Place { return statedir.Of(a.StateDir, a.Confdir) }
+
+// daemonState returns the state of a daemon, and its folder if it has locked one.
+func (a *app) daemonState(ctx context.Context) (state *resource.State, locked string) {
+	folder := a.place().Folder()
+	if a.Noop {
+		return a.readState(a.usedFolder()), ""
+	}
+	state, err := resource.OpenState(folder, a.log)
+	for began := time.Now(); errors.Is(err, resource.ErrStateBusy) && time.Since(began) < lockPatience && ctx.Err() == nil; {
+		time.Sleep(lockPoll)
+		state, err = resource.OpenState(folder, a.log)
+	}
+	if folder == "" {
+		err = errors.New("this user has no home folder")
+	}
+	if err != nil {
+		a.log.Warn(fmt.Sprintf("The history and pauses are kept in memory, and end with confd: %v; give -state-dir a folder of its own that can be written", err))
+		return state, ""
+	}
+	a.log.Info("Keeping the state in " + folder)
+	return state, folder
+}
+
+// onceState returns the state for a single pass, or nil. It makes a folder only if one is named.
+func (a *app) onceState() *resource.State {
+	folder := a.usedFolder()
+	if a.StateDir != "" {
+		folder = a.place().Folder()
+	}
+	if folder == "" {
+		return nil
+	}
+	if a.Noop {
+		return a.readState(folder)
+	}
+	state, err := resource.OpenState(folder, a.log)
+	if err != nil && !errors.Is(err, resource.ErrStateBusy) {
+		a.log.Warn(fmt.Sprintf("This run is not recorded, and obeys only the pauses and rejections that it can read: %v", err))
+	}
+	return state
+}
+
+// usedFolder returns the first of the state folders that exists, or "".
+func (a *app) usedFolder() string {
+	for _, folder := range a.place().Folders() {
+		if _, err := os.Stat(folder); err == nil {
+			return folder
+		}
+	}
+	return ""
+}
+
+func (a *app) readState(folder string) *resource.State {
+	if folder == "" {
+		state, _ := resource.OpenState("", a.log) // cannot fail without a folder
+		return state
+	}
+	state, err := resource.ReadState(folder, a.log)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		a.log.Warn(fmt.Sprintf("Going on without the rejections and holds of the daemon: %v", err))
+	}
+	return state
+}

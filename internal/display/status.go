@@ -1,0 +1,89 @@
+package display
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/confd/confd/resource/status"
+)
+
+// Status is the text of `confd status`. The verdict comes last, where a long list leaves it in sight.
+func Status(r status.Report, now time.Time) string {
+	stores, resources := [][]string{{"STORE", "STATE", "STALE FOR"}}, [][]string{{"RESOURCE", "STATE", "LAST SUCCESS", "LAST CHANGE", "FAILURES", "DEST"}}
+	var faults []string
+	for _, s := range r.Stores {
+		stores = append(stores, []string{s.Name, storeState(s), since(s.StaleSince, now, "")})
+		faults = append(faults, fault("store "+s.Name, s.Error))
+	}
+	for _, res := range r.Resources {
+		var failures uint64
+		for _, n := range res.Failures {
+			failures += n
+		}
+		resources = append(resources, []string{
+			res.Name, resourceState(res), since(res.LastSuccess, now, " ago"), since(res.LastChange, now, " ago"),
+			strconv.FormatUint(failures, 10), res.Dest,
+		})
+		faults = append(faults, fault(res.Name, res.Error))
+	}
+	for _, problem := range r.Problems {
+		faults = append(faults, fault("problem", problem))
+	}
+	below, verdict := strings.Join(faults, ""), "Not ready: "
+	if below != "" {
+		below += "\n"
+	}
+	if r.Stopped {
+		verdict = "Stopped: "
+	} else if r.Ready {
+		verdict = "Ready: "
+	}
+	return aligned(stores) + aligned(resources) + pauses(r.Resources, now) + below + verdict + Printable(r.Summary()) + "\n"
+}
+
+func storeState(s status.Store) string {
+	state := "unavailable"
+	if s.Connected {
+		state = "connected"
+	}
+	if s.Cached {
+		state += ", using the cache"
+	}
+	return state
+}
+
+func resourceState(r status.Resource) string {
+	state := string(r.State)
+	if r.Step != "" {
+		state += " at " + string(r.Step)
+	}
+	if r.Pause != nil && r.State != status.Paused {
+		state += ", paused"
+	}
+	if r.ReloadOwed {
+		state += ", reload owed"
+	}
+	return state
+}
+
+// pauses lists the resources that are paused.
+func pauses(resources []status.Resource, now time.Time) string {
+	rows := [][]string{{"PAUSED", "SINCE", "UNTIL", "WITH", "REASON"}}
+	for _, res := range resources {
+		if p := res.Pause; p != nil {
+			until := "resumed"
+			if !p.Until.IsZero() {
+				until = clock(p.Until) + " (in " + span(p.Until.Sub(now).Round(time.Second)) + ")"
+			}
+			rows = append(rows, []string{res.Name, since(p.Since, now, " ago"), until, p.With, p.Reason})
+		}
+	}
+	return aligned(rows)
+}
+
+// Listed returns r with no list that would be null in JSON.
+func Listed(r status.Report) status.Report {
+	r.Problems, r.Stores, r.Resources = List(r.Problems), List(r.Stores), List(r.Resources)
+	return r
+}
