@@ -24,7 +24,16 @@ func (t *transaction) takeBaseline(ctx context.Context, order Order) {
 	if t.Policy.HealthCmd == "" || t.health.Known {
 		return
 	}
-	if t.health = order.Health; t.health.Known {
+	// The service may still run files that a killed confd had on trial, and must be judged with those that would come back.
+	owed := Report{Owed: order.Pending}
+	switch t.reload(ctx, &owed, false); {
+	case owed.Err != nil && ctx.Err() == nil: // there is nothing to go back to
+		t.health = Health{Known: true, Err: owed.Err}
+		return
+	case len(owed.Tried) > 0:
+		order.Recovering = t.Policy.HealthTimeout
+	case order.Health.Known:
+		t.health = order.Health
 		return
 	}
 	limit := t.Host.Now().Add(max(baselineWait, order.Recovering))

@@ -73,7 +73,7 @@ func (s *State) standing(st *step) (standing, *step) {
 			return behindOther, nil
 		case dep.unfinished(st.run.generation, same), same && failed && !dep.blocked && (dep.run != nil || dep.moving()):
 			result = behindOwn
-		case failed && same && st.mayBeCulprit():
+		case failed && (same || dep.blocked && st.group.circular) && st.run.along && st.mayBeCulprit():
 		case failed || owes:
 			if curable = curable && same && rejected; cause == nil {
 				cause = dep
@@ -138,7 +138,7 @@ func (s *State) swappable(g *group) (ready []*change, took bool) {
 		case takenAlong:
 			c.tookAlong, c.waited, took = true, true, true
 		case blocked:
-			c.target.block(s, c, !c.tookAlong)
+			c.target.block(s, c, !c.tookAlong && !st.mayBeCulprit())
 			continue
 		}
 		g.staged = append(g.staged, c)

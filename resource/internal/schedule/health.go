@@ -88,7 +88,11 @@ func (s *State) release(g *group, batch uint64) {
 			free(rejections)
 		}
 		for _, t := range st.sortedTroubled() {
-			if free(t.rejections) && t.state == idle && g.policy.HealthCmd != "" {
+			switch {
+			case !free(t.rejections) || t.state != idle || g.policy.HealthCmd == "":
+			case st.wake != nil && st.wake.along: // its newer keys may be the cure
+				st.ask(s, work{targets: []*target{t}})
+			default:
 				st.join(s, work{targets: []*target{t}})
 				g.rescan = true
 			}
@@ -100,8 +104,14 @@ func (s *State) release(g *group, batch uint64) {
 // mayBeCulprit reports whether st has a content that health_cmd has refused. It is then rendered although a
 // dependency was refused too, since only that shows whether the batch has changed.
 func (st *step) mayBeCulprit() bool {
+	refused := func(r rejection) bool { return r.by == byHealth && !r.retry }
+	for _, rejections := range st.inherited {
+		if slices.ContainsFunc(rejections, refused) {
+			return true
+		}
+	}
 	for t := range st.troubled {
-		if slices.ContainsFunc(t.rejections, func(r rejection) bool { return r.by == byHealth && !r.retry }) {
+		if slices.ContainsFunc(t.rejections, refused) {
 			return true
 		}
 	}

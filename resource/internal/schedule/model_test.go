@@ -44,7 +44,7 @@ func simulate(seed uint64, traced bool) *world {
 		w.pass(pick(w, 0, 0, 50*time.Millisecond, time.Second, 4*time.Second, 18*time.Second, 2*time.Minute))
 	}
 	w.mend()
-	w.pass(20 * time.Minute)
+	w.pass(15 * time.Minute)
 	w.checkRest()
 	return w
 }
@@ -167,8 +167,7 @@ func (w *world) mend() {
 		w.pass(pick(w, 0, time.Second, 18*time.Second))
 	}
 	// A service that comes back between two reloads of one transaction makes good content look refused.
-	if w.misjudged {
-		w.pass(10 * time.Minute)
+	if w.pass(10 * time.Minute); w.misjudged {
 		w.sighup()
 	}
 }

@@ -103,13 +103,8 @@ func (w *world) healthy(s *service) bool {
 	return !s.down
 }
 
-// checkHealth is what must hold at the end of a transaction that began with a healthy service.
-func (tx *transaction) checkHealth() {
-	for _, c := range tx.changes {
-		for _, dest := range tx.Installed(c) {
-			if tx.w.disk[dest].has(failsHealth) {
-				tx.w.failf("%s stays, although it has made %s unhealthy", dest, tx.service.name)
-			}
-		}
-	}
+func (tx *transaction) hasUnhealthy() bool {
+	return slices.ContainsFunc(tx.changes, func(c *apply.Change) bool {
+		return slices.ContainsFunc(tx.Installed(c), func(dest string) bool { return tx.w.disk[dest].has(failsHealth) })
+	})
 }

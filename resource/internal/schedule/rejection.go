@@ -58,19 +58,20 @@ func (t *target) rejectedBy(by judge) bool {
 	return slices.ContainsFunc(t.rejections, func(r rejection) bool { return r.by == by })
 }
 
-// keepRejections drops those of contents that t no longer has. The rest of such a batch may have been refused for them.
+// keepRejections drops those of contents that t no longer has.
 func (t *target) keepRejections(s *State, e Rendered) {
-	var outdated []rejection
-	t.rejections = slices.DeleteFunc(t.rejections, func(r rejection) bool {
-		// What the last good template gives is not known while the edited one is tried.
-		ended := !slices.Contains(e.Sums, r.sum) && (r.edited || !e.Edited)
-		if ended {
-			outdated = append(outdated, r)
+	// What the last good template gives is not known while the edited one is tried.
+	t.dropRejections(s, func(r rejection) bool { return !slices.Contains(e.Sums, r.sum) && (r.edited || !e.Edited) })
+}
+
+// dropRejections drops those that are outdated. The rest of such a batch may have been refused for them.
+func (t *target) dropRejections(s *State, outdated func(rejection) bool) {
+	all := slices.Clone(t.rejections)
+	t.rejections = slices.DeleteFunc(t.rejections, outdated)
+	for _, r := range all {
+		if outdated(r) {
+			s.outdate(t.step.group, r)
 		}
-		return ended
-	})
-	for _, r := range outdated {
-		s.outdate(t.step.group, r)
 	}
 }
 

@@ -134,6 +134,11 @@ func (s *State) remove(st *step) {
 			s.rehome(p, p.group, nil)
 		}
 	}
+	for _, t := range st.sortedTroubled() {
+		for _, r := range t.rejections {
+			s.outdate(st.group, r)
+		}
+	}
 	st.rest(s) // which drops it, unless answers are still to come
 }
 

@@ -204,10 +204,12 @@ type transaction struct {
 	order  apply.Order
 	job    *job
 
-	changes         []*apply.Change
-	committed       bool
-	closed          time.Time
-	orphan, guarded bool
+	changes   []*apply.Change
+	committed bool
+	closed    time.Time
+	orphan    bool
+	// guarded says that the service was healthy before it, and taken that its last reload has worked.
+	guarded, taken bool
 }
 
 var errKilled = errors.New("killed")
@@ -244,8 +246,8 @@ func (tx *transaction) run(yield func(struct{}) bool) {
 		tx.pause()
 		return tx.order
 	}))
-	if tx.guarded {
-		tx.checkHealth()
+	if tx.guarded && tx.hasUnhealthy() && tx.taken {
+		tx.w.failf("files stay that have made %s unhealthy", tx.service.name)
 	}
 	tx.service.open--
 	tx.service = nil
@@ -307,7 +309,8 @@ func (tx *transaction) Reload(_ context.Context, dests []string) ([]string, erro
 	}
 	s.reloading += planned
 	err := tx.command(status.Reload, tx.policy.ReloadTimeout, !s.down && tx.w.passes(func(other *service) bool { return other == s }, failsReload))
-	if s.reloading -= planned; err != nil {
+	s.reloading -= planned
+	if tx.taken = err == nil; !tx.taken {
 		return dests, err
 	}
 	s.loaded = seen
@@ -368,7 +371,12 @@ func (tx *transaction) Health(_ context.Context, limit time.Duration) error {
 	if len(tx.changes) == 0 && healthy {
 		tx.guarded = true
 	}
-	return tx.command(status.Health, limit, healthy)
+	err := tx.command(status.Health, limit, healthy)
+	// A change that meets an outage is rejected like a bad one, and waits for SIGHUP.
+	if err != nil && len(tx.changes) > 0 && !tx.hasUnhealthy() {
+		tx.w.misjudged = true
+	}
+	return err
 }
 
 func (tx *transaction) Sleep(d time.Duration) {

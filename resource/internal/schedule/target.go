@@ -222,6 +222,7 @@ func (t *target) fail(s *State, c *change, err error) {
 // succeed notes that dest has the content of c.
 func (t *target) succeed(s *State, c *change) {
 	editErr := c.EditErr
+	t.dropRejections(s, func(r rejection) bool { return r.by == byHealth && r.sum != c.Sum && !c.Fallback })
 	t.rejections = slices.DeleteFunc(t.rejections, func(r rejection) bool { return r.sum == c.Sum || !c.Fallback })
 	if editErr == nil && c.Fallback && len(t.rejections) > 0 {
 		editErr = t.rejections[0].err

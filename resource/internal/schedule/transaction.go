@@ -53,7 +53,10 @@ func (s *State) swap(g *group, changes []*change) {
 	}
 	slices.SortFunc(changes, func(a, b *change) int { return byID(a.target, b.target) })
 	order := apply.Order{Do: apply.Swap}
-	g.health.brief(s.now, &order)
+	if g.round.transaction == nil && g.policy.HealthCmd != "" {
+		order.Pending = g.pendingDests()
+		g.health.brief(s.now, &order)
+	}
 	for _, c := range changes {
 		c.order.Step, c.order.Needs = c.target.step.plan.Rank, c.target.step.needs
 		order.Changes = append(order.Changes, c.order)
