@@ -109,13 +109,16 @@ func causeOf(changes ...*Change) status.Cause {
 		cause.Keys = append(cause.Keys, status.Key{Name: name, Action: actions[name]})
 	}
 	cause.MoreKeys = len(actions) - len(cause.Keys)
+	revisions := map[string]uint64{}
 	for _, reading := range first.readings {
 		for _, l := range reading.Layers {
-			r := status.Revision{Store: l.Source.Name, Number: l.History.Revision}
-			if r.Number > 0 && cause.Kind != status.Repair && !slices.Contains(cause.Revisions, r) {
-				cause.Revisions = append(cause.Revisions, r)
+			if l.History.Revision > 0 && cause.Kind != status.Repair {
+				revisions[l.Source.Name] = max(revisions[l.Source.Name], l.History.Revision)
 			}
 		}
+	}
+	for _, store := range slices.Sorted(maps.Keys(revisions)) {
+		cause.Revisions = append(cause.Revisions, status.Revision{Store: store, Number: revisions[store]})
 	}
 	return cause
 }

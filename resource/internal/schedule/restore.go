@@ -51,7 +51,6 @@ func (s *State) fallBack(g *group) {
 		if st.listing || len(st.busy) > 0 || st.pause == nil && s.mode != Once && (a == nil || !a.tried(s.now)) {
 			continue
 		}
-		delete(g.starting, st)
 		want := Restore{Paused: st.pause != nil}
 		if st.pause == nil && !st.denied && st.err == nil && st.blockErr == nil {
 			for t := range st.troubled {
@@ -60,9 +59,13 @@ func (s *State) fallBack(g *group) {
 				}
 			}
 			if want.Only == nil {
+				if st.wake == nil && st.run == nil { // or it may yet be held back
+					delete(g.starting, st)
+				}
 				continue
 			}
 		}
+		delete(g.starting, st)
 		st.restore, g.restoring[st] = &restore{Restore: want}, struct{}{}
 	}
 }

@@ -96,7 +96,10 @@ func (c *contents) fill(given *Content) {
 	if entry == nil || entry.kept && entry.size == int64(len(given.Bytes)) && (entry.private || !given.Private || given.Spare) {
 		return
 	}
-	c.drop(given.Sum)
+	// One that would take a good part of the room must not cost every resource its history.
+	if c.drop(given.Sum); int64(len(given.Bytes)) > mostBytes/4 || private && int64(len(given.Bytes)) > mostInMemory/4 {
+		return
+	}
 	entry.size, entry.bytes, entry.kept, entry.private = int64(len(given.Bytes)), given.Bytes, true, private
 	if c.count(entry, 1); !private {
 		c.unsynced[given.Sum] = true
