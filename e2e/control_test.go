@@ -108,12 +108,16 @@ func TestSeeUndoAndHoldAChange(t *testing.T) {
 	must(t, os.Remove(s.path("refuse")))
 	s.run("rollback a", 0, fmt.Sprint("Rolled a back to before change ", changes[0].ID), "To resume: confd resume a -config-file /dev/null -confdir "+s.dir)
 	s.want("log", "onehunter2one")
+	s.run(fmt.Sprint("rollback a ", changes[1].ID), 0, "like that already")
 	s.set("three")
 	s.run("status", 1, "1 paused, first a", "rolled back")
 	s.want("out/a", "one")
 
 	s.run("resume a", 0, "Resumed a.")
 	s.await("out/a", "three")
+	s.run(fmt.Sprint("rollback a ", changes[0].ID), 0, fmt.Sprint("back to the files of change ", changes[0].ID))
+	s.want("out/a", "hunter2")
+	s.run("resume", 0, "Resumed a.")
 	s.run("resume", 0, "No pause was ended")
 	var result struct {
 		Resources []string
@@ -202,6 +206,17 @@ func TestAnEditedStateDirDoesNotHideTheDaemon(t *testing.T) {
 	s.eventually("pause a -config-file confd.toml", 0, "Paused a.", "will not hold after its next start")
 	s.run("status -state-dir first", 1, "1 paused")
 	s.wantOnly("second")
+}
+
+func TestStatusAsksAtTheMetricsAddrOfTheFile(t *testing.T) {
+	t.Parallel()
+	s := controlled(t)
+	s.write("confd.toml", fmt.Sprintf("metrics_addr = %q", testserver.Addr(t)))
+	confd := s.daemon("-config-file", "confd.toml")
+	s.run("status -config-file confd.toml -confdir templates -json", 0, `"ready": true`)
+	s.run("pause a -config-file confd.toml", 0)
+	stop(t, confd)
+	s.run("status -config-file confd.toml", 1, "Stopped: confd is not running; 1 paused", "cannot reach confd")
 }
 
 func TestTheSocketAnswersBeforeTheProgramStarts(t *testing.T) {

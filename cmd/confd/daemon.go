@@ -58,7 +58,7 @@ func (a *app) serve() (int, error) {
 		return state
 	})
 	if err == nil {
-		defer d.engine.close()
+		defer d.close()
 	}
 	if d.listener != nil {
 		defer d.listener.close()

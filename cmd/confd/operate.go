@@ -62,7 +62,7 @@ type outcome struct {
 func (a *app) operate() error {
 	request := control.Request{Verb: control.Verb(a.Command), Name: a.name(), ID: a.Change, For: a.For, Reason: a.Reason, Retry: a.Retry}
 	answer, err := a.ask(context.Background(), request)
-	action := display.Action{Name: a.name(), Locators: a.Locators, After: answer.Report, Now: time.Now()}
+	action := display.Action{Name: a.name(), ID: a.Change, Locators: a.Locators, After: answer.Report, Now: time.Now()}
 	var text string
 	switch {
 	case err != nil && (a.JSON || request.Verb != control.Rollback || answer.Report.Stopped):

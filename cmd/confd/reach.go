@@ -96,10 +96,10 @@ func (a *app) askState(ctx context.Context, request control.Request, none absent
 		open = resource.OpenState
 	}
 	state, err := open(folder, a.log)
-	defer state.Close()
 	if err != nil {
 		return control.Answer{}, err
 	}
+	defer state.Close()
 	return request.Do(ctx, stopped{state})
 }
 

@@ -15,6 +15,8 @@ const namesInSentence = 10
 type Action struct {
 	// Name is the resource as it was typed, or "" for all.
 	Name string
+	// ID is the change that a rollback was to go back to, or 0.
+	ID uint64
 	// Locators are the flags that the next command needs too.
 	Locators []string
 	// After is how things stand now.
@@ -46,7 +48,11 @@ func (a Action) Resumed(names []string, retry bool) string {
 func (a Action) RolledBack(c status.Change) string {
 	text := fmt.Sprintf("The files of %s were like that already.\n", Printable(a.Name))
 	if c.ID != 0 {
-		text = fmt.Sprintf("Rolled %s back to before change %d. This is change %d: %s.\n", sentence(c.Resources), c.Cause.Before, c.ID, outcome(c))
+		to := fmt.Sprint("before change ", c.Cause.Before)
+		if a.ID != 0 {
+			to = fmt.Sprint("the files of change ", a.ID)
+		}
+		text = fmt.Sprintf("Rolled %s back to %s. This is change %d: %s.\n", sentence(c.Resources), to, c.ID, outcome(c))
 		text += "Files: " + sentence(files(c)) + "\n"
 	}
 	return text + a.Held()

@@ -17,6 +17,9 @@ func Status(r status.Report, now time.Time) string {
 		faults = append(faults, fault("store "+s.Name, s.Error))
 	}
 	for _, res := range r.Resources {
+		if r.Stopped && res.State == status.Waiting {
+			res.State = "stopped"
+		}
 		var failures uint64
 		for _, n := range res.Failures {
 			failures += n
@@ -55,7 +58,7 @@ func storeState(s status.Store) string {
 
 func resourceState(r status.Resource) string {
 	state := string(r.State)
-	if r.Step != "" {
+	if r.Step != "" && r.State != status.Unhealthy {
 		state += " at " + string(r.Step)
 	}
 	if r.Pause != nil && r.State != status.Paused {
