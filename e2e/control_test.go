@@ -17,7 +17,7 @@ import (
 
 // controlled has the resource a, which reloads into the file log, and a resource b that shows when a value has been seen.
 func controlled(t *testing.T) *site {
-	s := oneResource(t, "reload_cmd = 'cat out/a >>log'\ncheck_cmd = 'test ! -e refuse'")
+	s := oneResource(t, "reload_cmd = 'test ! -e down && cat out/a >>log'\ncheck_cmd = 'test ! -e refuse'")
 	s.write("conf.d/b.toml", "[template]\nsrc = 't'\ndest = 'out/b'\nkeys = ['/v']")
 	// The path is short, since a socket goes there.
 	tmp, err := os.MkdirTemp("", "tmp") //nolint:usetesting // for that reason
@@ -115,8 +115,11 @@ func TestSeeUndoAndHoldAChange(t *testing.T) {
 
 	s.run("resume a", 0, "Resumed a.")
 	s.await("out/a", "three")
-	s.run(fmt.Sprint("rollback a ", changes[0].ID), 0, fmt.Sprint("back to the files of change ", changes[0].ID))
+	s.eventually("status", 0)
+	s.write("down", "")
+	s.run(fmt.Sprint("rollback a ", changes[0].ID), 1, fmt.Sprint("back to the files of change ", changes[0].ID), "installed", "reload_cmd")
 	s.want("out/a", "hunter2")
+	must(t, os.Remove(s.path("down")))
 	s.run("resume", 0, "Resumed a.")
 	s.run("resume", 0, "No pause was ended")
 	var result struct {

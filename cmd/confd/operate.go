@@ -67,6 +67,8 @@ func (a *app) operate() error {
 	switch {
 	case err != nil && (a.JSON || request.Verb != control.Rollback || answer.Report.Stopped):
 		return err
+	case err != nil && (answer.Change.Outcome == status.Installed || answer.Change.Outcome == status.Applied):
+		return cmp.Or(a.print(action.RolledBack(answer.Change), nil), err) // the files are back all the same
 	case err != nil:
 		return cmp.Or(a.print(action.Held(), nil), err)
 	case request.Verb == control.Pause:
