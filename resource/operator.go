@@ -119,7 +119,9 @@ func (r *Runner) Rollback(ctx context.Context, name string, id uint64) (status.C
 	}
 	select {
 	case err := <-rb.done:
-		if err != nil {
+		if err != nil && rb.entry.Outcome == status.Installed {
+			return rb.entry, fmt.Errorf("%s is paused and has the earlier files, but their reload has failed and stays owed: %w", name, err)
+		} else if err != nil {
 			return rb.entry, fmt.Errorf("%s is paused, but the rollback has failed: %w", name, err)
 		}
 		return rb.entry, unsaved

@@ -209,7 +209,7 @@ func TestRollbackOfABundle(t *testing.T) {
 		r.restart()
 		r.obey(r.runner.Rollback(r.t.Context(), "b", 0))
 		r.wantFiles("a=1 b=1")
-		r.wantError("no such version")(r.runner.Rollback(r.t.Context(), "a", 0))
+		r.wantError("from that far back")(r.runner.Rollback(r.t.Context(), "a", 0))
 		r.obey(r.runner.Rollback(r.t.Context(), "a", 3))
 		r.apply("a", "5")
 		r.pass(time.Hour)

@@ -116,7 +116,7 @@ func makeDir(dir string) error {
 		return err
 	}
 	// Through a descriptor, so that a symlink put in its place is not followed.
-	if made, err := os.OpenFile(dir, os.O_RDONLY|noFollow, 0); err == nil {
+	if made, err := os.OpenFile(dir, os.O_RDONLY|NoFollow, 0); err == nil {
 		defer made.Close()
 		if info, err := made.Stat(); err == nil && info.IsDir() {
 			_ = made.Chmod(info.Mode() | 0o755) // not every file system has modes
@@ -127,7 +127,7 @@ func makeDir(dir string) error {
 
 // create makes a file that only confd's user can read, and follows no symlink.
 func create(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|noFollow, 0o600)
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|NoFollow, 0o600)
 }
 
 // fill opens the file to others only once it has its final owner.

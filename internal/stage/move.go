@@ -84,7 +84,7 @@ func overwrite(src, dest string, attrs *Attrs, warn func(error)) error {
 
 // openToWrite also opens a file of confd's user whose mode is read-only.
 func openToWrite(path string) (w *os.File, err error) {
-	open := func() { w, err = os.OpenFile(path, os.O_WRONLY|noFollow, 0) }
+	open := func() { w, err = os.OpenFile(path, os.O_WRONLY|NoFollow, 0) }
 	if open(); errors.Is(err, fs.ErrPermission) {
 		if r, _, rerr := openRegular(path); rerr == nil {
 			defer r.Close()
@@ -196,7 +196,7 @@ func readFile(path string) ([]byte, Attrs, error) {
 // openRegular opens a regular file, and nothing that someone else with access to
 // the folder may have put in its place, such as a symlink or a pipe.
 func openRegular(path string) (*os.File, fs.FileInfo, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|noFollow, 0)
+	f, err := os.OpenFile(path, os.O_RDONLY|NoFollow, 0)
 	if err != nil {
 		return nil, nil, err
 	}

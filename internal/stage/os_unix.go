@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// noFollow makes an open fail on a symlink, and not wait on a pipe.
-const noFollow = syscall.O_NOFOLLOW | syscall.O_NONBLOCK
+// NoFollow makes an open fail on a symlink, and not wait on a pipe.
+const NoFollow = syscall.O_NOFOLLOW | syscall.O_NONBLOCK
 
 func owner(info fs.FileInfo) (uid, gid int) {
 	st := info.Sys().(*syscall.Stat_t)

@@ -7,7 +7,8 @@ import (
 
 // Windows has no uids, cannot rename a file that is held open, and cannot sync a folder.
 
-const noFollow = 0
+// NoFollow is for an open that must not follow a symlink.
+const NoFollow = 0
 
 func owner(fs.FileInfo) (uid, gid int) { return os.Geteuid(), os.Getegid() }
 

@@ -22,7 +22,7 @@ func WriteOwn(path string, content []byte) error {
 
 // AppendOwn adds to such a file, which must exist.
 func AppendOwn(path string, content []byte, sync bool) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|noFollow, 0)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|NoFollow, 0)
 	if err != nil {
 		return err
 	}

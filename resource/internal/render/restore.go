@@ -81,7 +81,7 @@ func fetch(history *state.Folder, files []givenFile, versions map[state.Place]st
 	for i, f := range files {
 		v := versions[f.Place]
 		if v.Sum == "" {
-			return fmt.Errorf("the history has no such version of %s", f.typed)
+			return fmt.Errorf("the history has no version of %s from that far back", f.typed)
 		}
 		content, ok := history.Content(v.Sum)
 		if !ok {

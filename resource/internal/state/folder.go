@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/confd/confd/internal/stage"
 )
 
 const (
@@ -55,7 +57,7 @@ func Open(dir string, log *slog.Logger) (*Folder, error) {
 	if dir == "" {
 		return f, nil
 	}
-	lock := flock.New(filepath.Join(dir, "lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR))
+	lock := flock.New(filepath.Join(dir, "lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR|stage.NoFollow))
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		var locked bool

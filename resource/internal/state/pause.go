@@ -23,10 +23,11 @@ func (f *Folder) Pauses(now time.Time) map[string]status.Pause {
 		if r.Pause != nil && over(r.Pause, now) {
 			r.Pause, f.stale = nil, true
 		}
-		if r.Pause != nil {
+		// Of two pauses, the longer holds.
+		if all := f.saved.All; all != nil && !slices.Contains(f.saved.Except, name) && (r.Pause == nil || !r.Pause.Until.IsZero() && !over(all, r.Pause.Until)) {
+			pauses[name] = *all
+		} else if r.Pause != nil {
 			pauses[name] = *r.Pause
-		} else if f.saved.All != nil && !slices.Contains(f.saved.Except, name) {
-			pauses[name] = *f.saved.All
 		}
 	}
 	return pauses
