@@ -63,7 +63,7 @@ type backend struct {
 	idle atomic.Pointer[session]
 }
 
-// New checks c and returns a backend that is also a [backends.Watcher] and a [backends.Layout].
+// New checks c and returns a backend that is also a [backends.Watcher], a [backends.Layout] and a [backends.Swapper].
 // It does not connect.
 func New(c Config) (backends.Backend, error) {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))

@@ -8,31 +8,52 @@ import (
 	"github.com/confd/confd/backends/internal/connect"
 )
 
-// reach begins a reading on the first member to answer. The reading's first
-// request is the test, so a healthy member costs no extra round trip.
+// reach begins a reading on the first member to answer.
 func (b *backend) reach(ctx context.Context, prefixes []string) (*reading, error) {
+	_, r, err := reachBy(ctx, b, func(ctx context.Context, s *session) (*reading, error) {
+		r := newReading(s, prefixes)
+		return r, r.step(ctx)
+	})
+	return r, err
+}
+
+// reachBy returns a session with the first member to answer ask, and that answer. A call's first request
+// is the test, so a healthy member costs no extra round trip. It may be made many times, so it must not write.
+func reachBy[T any](ctx context.Context, b *backend, ask func(context.Context, *session) (T, error)) (_ *session, none T, _ error) {
+	type reached struct {
+		*session
+		answer T
+	}
+	begin := func(ctx context.Context, s *session) (reached, error) {
+		answer, err := ask(ctx, s)
+		if err != nil {
+			defer s.close()
+			return reached{}, s.explain(err)
+		}
+		return reached{s, answer}, nil
+	}
 	closes := time.Now().Add(b.window)
 	if s := b.idle.Swap(nil); s != nil {
 		// If it has died meanwhile, a new connection will tell why.
 		attempt, cancel := context.WithTimeout(ctx, b.reuse)
 		defer cancel()
-		if r, err := s.begin(attempt, prefixes); err == nil {
-			return r, nil
+		if r, err := begin(attempt, s); err == nil {
+			return s, r.answer, nil
 		}
 	}
 	for ctx.Err() == nil {
-		r, err := connect.First(ctx, slices.Concat(b.nodes[b.first:], b.nodes[:b.first]), func(ctx context.Context, n connect.Node) (r *reading, err error) {
+		r, err := connect.First(ctx, slices.Concat(b.nodes[b.first:], b.nodes[:b.first]), func(ctx context.Context, n connect.Node) (r reached, err error) {
 			s, err := b.connect(ctx, n)
 			if err == nil {
-				r, err = s.begin(ctx, prefixes)
+				r, err = begin(ctx, s)
 			}
 			if err != nil {
-				return nil, n.Blame(err)
+				return r, n.Blame(err)
 			}
 			return r, nil
-		}, (*reading).close)
+		}, reached.close)
 		if err == nil || ctx.Err() == nil && (isLasting(err) || time.Until(closes) < b.redial) {
-			return r, err
+			return r.session, r.answer, err
 		}
 		// A member that starts beside confd may be up in a moment.
 		select {
@@ -40,15 +61,5 @@ func (b *backend) reach(ctx context.Context, prefixes []string) (*reading, error
 		case <-ctx.Done():
 		}
 	}
-	return nil, ctx.Err()
-}
-
-// begin makes the first request of a reading, and closes s if that fails.
-func (s *session) begin(ctx context.Context, prefixes []string) (*reading, error) {
-	r := newReading(s, prefixes)
-	if err := r.step(ctx); err != nil {
-		defer s.close()
-		return nil, s.explain(err)
-	}
-	return r, nil
+	return nil, none, ctx.Err()
 }

@@ -86,11 +86,16 @@ func (s *session) outgoing(ctx context.Context) context.Context {
 	return clientv3.WithRequireLeader(ctx)
 }
 
-// get makes linearizable reads in one round trip, logging in again if the token has lapsed.
+// get makes linearizable reads in one round trip.
 func (s *session) get(ctx context.Context, reads ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	return s.txn(ctx, nil, reads...)
+}
+
+// txn logs in again if the token has lapsed. etcd has then done nothing, so even a write may be repeated.
+func (s *session) txn(ctx context.Context, conditions []clientv3.Cmp, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	for logins := 0; ; logins++ {
 		call, done := s.wire.Guard(s.outgoing(ctx))
-		reply, err := s.kv.Txn(call).Then(reads...).Commit()
+		reply, err := s.kv.Txn(call).If(conditions...).Then(ops...).Commit()
 		if err = done(err); err == nil {
 			s.served.Store(true)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/authpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -126,19 +127,25 @@ func (e *Etcd) addUser(name, password string) {
 // GrantKey lets the user read one key.
 func (e *Etcd) GrantKey(user, key string) {
 	e.t.Helper()
-	e.grant(user, key, "")
+	e.grant(user, key, "", clientv3.PermRead)
 }
 
 // GrantPrefix lets the user read the keys that start with the text prefix.
 func (e *Etcd) GrantPrefix(user, prefix string) {
 	e.t.Helper()
-	e.grant(user, prefix, clientv3.GetPrefixRangeEnd(prefix))
+	e.grant(user, prefix, clientv3.GetPrefixRangeEnd(prefix), clientv3.PermRead)
 }
 
-func (e *Etcd) grant(role, key, end string) {
+// GrantWrite is GrantPrefix with the right to write too.
+func (e *Etcd) GrantWrite(user, prefix string) {
+	e.t.Helper()
+	e.grant(user, prefix, clientv3.GetPrefixRangeEnd(prefix), clientv3.PermReadWrite)
+}
+
+func (e *Etcd) grant(role, key, end string, right authpb.Permission_Type) {
 	e.t.Helper()
 	e.Do(func(ctx context.Context, c *clientv3.Client) error {
-		return errorOf(c.RoleGrantPermission(ctx, role, key, end, clientv3.PermissionType(clientv3.PermRead)))
+		return errorOf(c.RoleGrantPermission(ctx, role, key, end, clientv3.PermissionType(right)))
 	})
 }
 

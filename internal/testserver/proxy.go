@@ -18,6 +18,7 @@ type Proxy struct {
 	bytes       atomic.Int64
 	connections atomic.Int64
 	delay       atomic.Int64
+	deafAfter   atomic.Int64
 	running     sync.WaitGroup
 
 	mu    sync.Mutex
@@ -37,6 +38,9 @@ const (
 type link struct {
 	close  context.CancelFunc
 	silent atomic.Bool
+	client net.Conn
+	// deaf says that nothing more gets to the client.
+	deaf atomic.Bool
 }
 
 // NewProxy starts a proxy to the "host:port" target.
@@ -79,6 +83,10 @@ func (p *Proxy) Cut() { p.set(cut) }
 // firewall forgets them, they stay silent for good: not even a close gets through.
 func (p *Proxy) BlackHole() { p.set(blackHole) }
 
+// LoseReplies drops all that the server says on a connection, once its client has sent
+// size bytes in one piece. Mend ends that for new connections.
+func (p *Proxy) LoseReplies(size int) { p.deafAfter.Store(int64(size)) }
+
 // Mend lets new connections work.
 func (p *Proxy) Mend() { p.set(none) }
 
@@ -86,6 +94,7 @@ func (p *Proxy) set(f fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.fault = f
+	p.deafAfter.Store(0)
 	for l := range p.links {
 		l.suffer(f)
 	}
@@ -103,7 +112,7 @@ func (l *link) suffer(f fault) {
 func (p *Proxy) serve(client net.Conn) {
 	defer client.Close()
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &link{close: cancel}
+	l := &link{close: cancel, client: client}
 	p.mu.Lock()
 	p.links[l] = struct{}{}
 	l.suffer(p.fault)
@@ -129,7 +138,10 @@ func (p *Proxy) relay(l *link, to, from net.Conn) {
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buf)
-		if n > 0 && !l.silent.Load() {
+		if size := p.deafAfter.Load(); from == l.client && size > 0 && int64(n) >= size {
+			l.deaf.Store(true)
+		}
+		if n > 0 && !l.silent.Load() && (from == l.client || !l.deaf.Load()) {
 			time.Sleep(time.Duration(p.delay.Load()))
 			p.bytes.Add(int64(n))
 			_, err = to.Write(buf[:n])
