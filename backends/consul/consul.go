@@ -58,7 +58,7 @@ type backend struct {
 	seen sightings
 }
 
-// New returns a backend that is also a [backends.Watcher] and a [backends.Layout].
+// New returns a backend that is also a [backends.Watcher], a [backends.Layout] and a [backends.Swapper].
 // It does not connect.
 func New(c Config) (backends.Backend, error) {
 	b := &backend{silence: 8 * time.Second, wait: 8 * time.Second, pollEvery: 2 * time.Second, ancestorLimit: 32 << 20}

@@ -149,7 +149,13 @@ func (s *session) RoundTrip(r *http.Request) (*http.Response, error) {
 		r.SetBasicAuth(s.username, password)
 	}
 	reply, err := s.transport.RoundTrip(r)
-	if m, ok := r.Context().Value(meterKey{}).(*meter); ok && err == nil {
+	if err == nil {
+		err = keepStatus(reply)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if m, ok := r.Context().Value(meterKey{}).(*meter); ok {
 		m.ReadCloser, reply.Body = reply.Body, m
 		if m.pair != nil && reply.StatusCode == http.StatusOK {
 			defer m.Close()
@@ -160,7 +166,7 @@ func (s *session) RoundTrip(r *http.Request) (*http.Response, error) {
 			reply.Body = io.NopCloser(strings.NewReader("[]"))
 		}
 	}
-	return reply, err
+	return reply, nil
 }
 
 type meterKey struct{}
