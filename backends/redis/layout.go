@@ -24,11 +24,16 @@ type layout struct{ separator string }
 // or, if there is neither, the strings whose names start with folder.
 type target struct{ prefix, root, folder string }
 
-func (l layout) target(prefix string) target {
-	root := strings.TrimSuffix(prefix, "/*")
-	if l.separator != "/" {
-		root = strings.ReplaceAll(strings.TrimPrefix(root, "/"), "/", l.separator)
+// name returns what Redis calls key.
+func (l layout) name(key string) string {
+	if l.separator == "/" {
+		return key
 	}
+	return strings.ReplaceAll(strings.TrimPrefix(key, "/"), "/", l.separator)
+}
+
+func (l layout) target(prefix string) target {
+	root := l.name(strings.TrimSuffix(prefix, "/*"))
 	if prefix == "/" {
 		return target{prefix, root, ""} // every name, however it starts
 	}

@@ -58,8 +58,8 @@ type backend struct {
 	lineage lineage
 }
 
-// New checks c and returns a backend that is also a [backends.Watcher] and a
-// [backends.Layout]. It does not connect. go-redis has one logger for the whole
+// New checks c and returns a backend that is also a [backends.Watcher], a [backends.Layout]
+// and a [backends.Swapper]. It does not connect. go-redis has one logger for the whole
 // process, which New points at c.Log.
 func New(c Config) (backends.Backend, error) {
 	b := &backend{

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/confd/confd/backends/internal/connect"
 )
 
-// session is the connections of one Read or Watch.
+// session is the connections of one call.
 type session struct {
 	*backend
 	// servers hold the data between them. Only a cluster has several.
@@ -23,10 +24,17 @@ type session struct {
 }
 
 // connect returns a session through the first node that works.
-func (b *backend) connect(ctx context.Context) (*session, error) {
+func (b *backend) connect(ctx context.Context) (*session, error) { return b.connectFor(ctx, false) }
+
+// connectFor is connect, but for swaps it passes over a replica.
+func (b *backend) connectFor(ctx context.Context, swaps bool) (*session, error) {
 	return connect.First(ctx, b.nodes, func(ctx context.Context, n node) (*session, error) {
 		s := &session{backend: b}
-		if err := s.enter(ctx, n); err != nil {
+		err := s.enter(ctx, n)
+		if err == nil && swaps && slices.ContainsFunc(s.servers, func(sv *server) bool { return sv.replica }) {
+			err = n.blame(errors.New("it is a replica, and a rollout needs the master; give that as a -node too"))
+		}
+		if err != nil {
 			s.close()
 			return nil, err
 		}

@@ -193,3 +193,15 @@ func (r *Redis) Delete(keys ...string) {
 	}
 	r.Do(args...)
 }
+
+// PutAcross sets strings on whichever masters of r's cluster hold them.
+func (r *Redis) PutAcross(values map[string]string) {
+	r.t.Helper()
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{r.Addr}, Password: r.options.Password, Protocol: 2, ReadTimeout: Patience})
+	defer client.Close()
+	pipe := client.Pipeline()
+	for key, value := range values {
+		pipe.Set(context.Background(), key, value, 0)
+	}
+	check(r.t, errorOf(pipe.Exec(context.Background())))
+}
