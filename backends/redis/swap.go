@@ -151,9 +151,10 @@ func (s *session) items(ctx context.Context, sv *server, folder, stem string, va
 	}
 	found, err := sv.strings(ctx, names)
 	for i, it := range found {
-		if it.kind == denied {
+		switch it.kind {
+		case denied:
 			return nil, s.lacks(sv, "GET", folder)
-		} else if it.kind == text {
+		case text:
 			items = append(items, reply{value: it.value}.versioned(s.Key(stringName(names[i]))))
 		}
 	}
