@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/confd/confd/internal/stage"
 )
@@ -33,7 +34,7 @@ type Content struct {
 type contents struct {
 	onDisk bool
 	bySum  map[string]*content
-	// size counts all, and inMemory those that will not be written.
+	// size counts all, and inMemory those that will not or cannot be written.
 	size, inMemory int64
 	// unsynced has the sums whose file is to be written or removed.
 	unsynced map[string]bool
@@ -45,13 +46,15 @@ type content struct {
 	size          int64
 	bytes         []byte
 	kept, private bool
+	// failed says that its last write has, and unchecked that its file is from an earlier run, and so may be torn.
+	failed, unchecked bool
 }
 
 func (c *contents) count(entry *content, sign int64) {
 	if !entry.kept {
 		return
 	}
-	if c.size += sign * (entry.size/block + 1) * block; entry.private {
+	if c.size += sign * (entry.size/block + 1) * block; entry.private || entry.failed {
 		c.inMemory += sign * entry.size
 	}
 }
@@ -84,7 +87,7 @@ func (c *contents) drop(sum string) {
 		c.unsynced[sum] = true
 	}
 	c.count(entry, -1)
-	entry.kept, entry.bytes = false, nil
+	*entry = content{uses: entry.uses}
 }
 
 // fill gives a sum that is in use its bytes. Those that have become private leave the disk.
@@ -93,7 +96,7 @@ func (c *contents) fill(given *Content) {
 		return
 	}
 	entry, private := c.bySum[given.Sum], given.Private || !c.onDisk
-	if entry == nil || entry.kept && entry.size == int64(len(given.Bytes)) && (entry.private || !given.Private || given.Spare) {
+	if entry == nil || entry.kept && (entry.private || given.Private && given.Spare || !given.Private && !entry.unchecked) {
 		return
 	}
 	// One that would take a good part of the room must not cost every resource its history.
@@ -115,7 +118,7 @@ func (f *Folder) loadContents() error {
 	for _, file := range files {
 		entry := f.contents.bySum[file.Name()]
 		if info, err := file.Info(); entry != nil && err == nil {
-			entry.size, entry.kept = info.Size(), true
+			entry.size, entry.kept, entry.unchecked = info.Size(), true, true
 			f.contents.count(entry, 1)
 		} else {
 			f.contents.unsynced[file.Name()] = true
@@ -143,12 +146,15 @@ func (f *Folder) saveContents() (err error) {
 		}
 		failure := replace(f.contentPath(sum), bytes, wanted)
 		f.mu.Lock()
-		if failure != nil && wanted && entry.kept && !entry.private { // it counts against the memory from now on
+		if failure != nil {
+			f.contents.unsynced[sum] = true
+		}
+		if wanted && entry.kept && !entry.private {
 			f.contents.count(entry, -1)
-			entry.private = true
+			if entry.failed = failure != nil; !f.contents.unsynced[sum] {
+				entry.bytes = nil
+			}
 			f.contents.count(entry, 1)
-		} else if wanted && !entry.private && !f.contents.unsynced[sum] {
-			entry.bytes = nil
 		}
 		f.mu.Unlock()
 		err = cmp.Or(err, failure)
@@ -158,7 +164,13 @@ func (f *Folder) saveContents() (err error) {
 
 func (f *Folder) contentPath(sum string) string { return filepath.Join(f.dir, contentsFolder, sum) }
 
+// replace leaves a file alone that has those bytes, since a full disk might not take them again.
 func replace(path string, bytes []byte, wanted bool) error {
+	if wanted {
+		if present, err := stage.Read(path); err == nil && slices.Equal(present, bytes) {
+			return nil
+		}
+	}
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/confd/confd/internal/stage"
@@ -108,6 +109,47 @@ func TestTornFiles(t *testing.T) {
 	if c, _ := open(t, dir).Content(sum); string(c.Bytes) != "one" {
 		t.Fatal("the torn content was not written again")
 	}
+}
+
+// A power cut can leave a file with its length but without its bytes.
+func TestZeroedContentIsWrittenAgain(t *testing.T) {
+	dir, sum := t.TempDir(), stage.Sum([]byte("one"))
+	f := open(t, dir)
+	change(f, "a", status.Applied, "one")
+	f.Close()
+	if err := os.WriteFile(f.contentPath(sum), make([]byte, 3), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f = open(t, dir)
+	change(f, "a", status.Applied, "one")
+	f.Close()
+	if _, ok := open(t, dir).Content(sum); !ok {
+		t.Fatal("it is still torn")
+	}
+}
+
+func TestFailedContentIsTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		f := open(t, dir)
+		if err := os.WriteFile(f.path(contentsFolder), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		change(f, "a", status.Applied, "one")
+		if time.Sleep(3 * writeRetry); f.Err() == nil {
+			t.Error("the error has gone, although the content is not written")
+		}
+		if err := os.Remove(f.path(contentsFolder)); err != nil {
+			t.Fatal(err)
+		}
+		if time.Sleep(3 * writeRetry); f.Err() != nil {
+			t.Error(f.Err())
+		}
+		f.Close()
+		if _, ok := open(t, dir).Content(stage.Sum([]byte("one"))); !ok || f.contents.inMemory != 0 {
+			t.Errorf("it is on disk: %t; %d bytes are in memory", ok, f.contents.inMemory)
+		}
+	})
 }
 
 func TestNewerFormatIsLeftAlone(t *testing.T) {
