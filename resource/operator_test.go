@@ -222,7 +222,7 @@ func TestRollbackOfABundle(t *testing.T) {
 		r.wantFiles("a=5 b=3")
 		r.wantHistory("b", "5 applied [rollback to before change 3] b changed", "6 applied [rollback to before change 2] a changed b changed",
 			"7 applied [rollback to before change 5] a changed b changed", "8 rejected [rollback to before change 2] a changed b changed",
-			"9 applied [start; revision 6] a changed")
+			"9 applied [resume; revision 6] a changed")
 	})
 }
 
@@ -275,5 +275,39 @@ func TestRollbackOfAForEach(t *testing.T) {
 		if got := r.files(); got != "y=2 z=1" {
 			t.Fatalf("after a restart the files are %s", got)
 		}
+	})
+}
+
+func TestRollbackOfAChangeThatWasMadeByHandFirst(t *testing.T) {
+	for b, files := range map[string]int{"2": 1, "3": 2} {
+		withRig(t, func(r *rig) {
+			r.add("a", reload, "bundle = 'b'")
+			r.add("b", reload, "bundle = 'b'")
+			r.restart()
+			r.apply("b", "2")
+			r.obey(r.runner.Pause(r.t.Context(), "a", 0, ""))
+			r.write("out/a", "3")
+			r.apply("a", "3", "b", b)
+			r.obey(r.runner.Resume(r.t.Context(), "a", false))
+			if changes, _ := r.runner.History("a"); len(changes) != 3 || len(changes[0].Files) != files {
+				t.Fatalf("the history is %+v", changes)
+			}
+			r.obey(r.runner.Rollback(r.t.Context(), "a", 0))
+			r.wantFiles("a=1 b=2")
+		})
+	}
+}
+
+func TestChildrenThatChangedUnseenShareAnEntry(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.addChildren(reload)
+		r.restart()
+		r.keepState()
+		r.put("sites/x", "2", "sites/y", "2")
+		r.opts.State.Close()
+		r.opts.State = nil
+		r.once(true)
+		r.restart()
+		r.wantHistory("sites", "1 applied [start; revision 1] x added y added", "2 applied [start; revision 2] x changed y changed")
 	})
 }

@@ -273,3 +273,92 @@ func TestSecondConfdOnlyReadsTheState(t *testing.T) {
 		}
 	})
 }
+
+func TestOwedReloadIsMadeWithoutARender(t *testing.T) {
+	hindrances := map[string]func(r *rig){
+		"a pause":           func(r *rig) { r.obey(r.opts.State.Pause(r.t.Context(), "", 0, "")) },
+		"a broken template": func(r *rig) { r.write("templates/t", "{{"); r.write("templates/site", "{{") },
+	}
+	for name, hinder := range hindrances {
+		for _, dest := range []string{"a", "x"} {
+			t.Run(name+" of "+dest, func(t *testing.T) {
+				withRig(t, func(r *rig) {
+					r.add("a", reload)
+					r.addChildren(reload)
+					r.restart()
+					r.keepState()
+					r.take()
+					r.write("out/."+dest+".confd-owed", `{"version":1}`)
+					hinder(r)
+					r.run(true, time.Hour)
+					r.pass(time.Minute)
+					r.wantCalls("reload(a=1 x=1 y=1)")
+				})
+			})
+		}
+	}
+}
+
+func TestPausedBundleKeepsAnEditWhenAMemberIsMissing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, "bundle = 'b'")
+		r.add("b", reload, "bundle = 'b'", "check_cmd = 'check {{.src}}'")
+		r.restart()
+		r.obey(r.runner.Pause(r.t.Context(), "a", 0, ""))
+		for range 2 {
+			r.newContainer()
+			r.write("out/a", "mine")
+			later := time.Now().Add(time.Hour)
+			if err := os.Chtimes(filepath.Join(r.dir, "out/a"), later, later); err != nil {
+				t.Fatal(err)
+			}
+			r.watch()
+			r.wantFiles("a=mine b=1")
+		}
+		r.newContainer()
+		r.watch()
+		r.wantFiles("a=1 b=1")
+	})
+}
+
+func TestCausesAfterAStartWithoutAChange(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, "check_cmd = 'check {{.src}}'")
+		r.on("check", fail)
+		r.restart()
+		r.on("check", nil)
+		r.apply("a", "2")
+		r.obey(r.runner.Pause(r.t.Context(), "a", 0, ""))
+		r.put("a", "3")
+		r.restart()
+		r.obey(r.runner.Resume(r.t.Context(), "a", false))
+		r.wantHistory("a", "1 failed [start; revision 1] a added", "2 applied [/a changed; revision 2] a added", "3 applied [resume; revision 3] a changed")
+	})
+}
+
+// The restore gives the scheduler a target, with a rejection that the change of b has tried again.
+func TestRestoredTargetIsNotRenderedWithoutInput(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload, verify, "required_keys = ['/']")
+		r.add("b", reload, verify)
+		r.restart()
+		r.apply("a", "bad")
+		r.newContainer()
+		r.put("a", "")
+		r.watch()
+		r.apply("b", "2")
+		r.wantFiles("a=1 b=2")
+		r.apply("a", "3")
+		r.wantFiles("a=3 b=2")
+	})
+}
+
+func TestPauseBeforeTheFirstFileStartsNoProgram(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.add("a", reload)
+		r.keepState()
+		r.obey(r.opts.State.Pause(r.t.Context(), "", 0, ""))
+		r.prepare(false)
+		r.wantLog(1, "a was paused before confd had made its files")
+	})
+}

@@ -69,10 +69,10 @@ func (c *Change) explain() {
 		}
 	}
 	switch {
-	case !c.past.known:
-		c.kind, c.keys = status.Start, nil
 	case c.past.restored:
 		c.kind = status.Resume
+	case !c.past.known && len(c.keys) == 0:
+		c.kind = status.Start
 	case c.good != nil && !slices.Equal(c.good, c.editions), c.past.resources != nil && !slices.Equal(c.past.resources, c.Resources):
 		c.kind = status.Edit
 	case c.sum == c.past.sum:

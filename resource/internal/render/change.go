@@ -76,6 +76,9 @@ func (j *job) note(s *spec.Resource, path string, level slog.Level, format strin
 // stage writes the i-th output beside its dest. It returns nil if dest needs no change.
 func (c *Change) stage(i int) (f *stage.File, err error) {
 	s, file, o := c.Resources[i], c.files[i], c.outputs[i]
+	if o.stays {
+		return nil, nil
+	}
 	dest, err := stage.Compare(file.Path, o.content)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.At("dest"), err)

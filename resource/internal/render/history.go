@@ -1,6 +1,7 @@
 package render
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -27,6 +28,8 @@ type replaced struct {
 	exists, unread bool
 	// open says that anyone could read it.
 	open bool
+	// found is the sum that the history has for a dest which holds next already.
+	found string
 }
 
 func (c *Change) place(i int, dest string) state.Place {
@@ -47,6 +50,37 @@ func (c *Change) noteOld(i int, path string, dest stage.Dest, next *output) {
 		r.old, r.unread = readOld(path)
 	}
 	c.replaced = append(c.replaced, r)
+}
+
+// noteFound adds the dests that have their new content without the history's knowledge, as after an edit by hand or
+// a crash. A rollback would otherwise skip a version, or mix those of a bundle. It reports whether there are any.
+func (c *Change) noteFound() (found bool) {
+	if c.History == nil || c.kept {
+		return false
+	}
+	for i, o := range c.outputs {
+		place := c.place(i, c.files[i].Path)
+		if last := c.History.Superseded(place, o.sum); last != "" && !o.stays && !slices.ContainsFunc(c.replaced, func(r replaced) bool { return r.place == place }) {
+			c.replaced, found = append(c.replaced, replaced{place: place, next: o, found: last}), true
+		}
+	}
+	return found
+}
+
+// logFound makes one entry for all children that were found so.
+func (r *Renderer) logFound() {
+	var changes []*Change
+	for _, id := range slices.Sorted(maps.Keys(r.found)) {
+		c := r.found[id]
+		if changes = append(changes, c); c.kind == "" {
+			c.explain()
+		}
+	}
+	clear(r.found)
+	Log(changes, schedule.Entry{Outcome: status.Applied}, time.Now())
+	for _, c := range changes {
+		c.noteWorked()
+	}
 }
 
 func readOld(path string) (content []byte, unread bool) {
@@ -89,6 +123,9 @@ func Log(changes []*Change, entry schedule.Entry, at time.Time) (logged []status
 		var files []state.File
 		var contents []*state.Content
 		for _, c := range alike {
+			if entry.Outcome == status.Applied || entry.Outcome == status.Installed {
+				c.noteFound()
+			}
 			for _, r := range c.replaced {
 				file, old, next := c.describe(r)
 				files, contents = append(files, file), append(contents, old, next)
@@ -105,7 +142,7 @@ func (c *Change) describe(r replaced) (file state.File, old, next *state.Content
 	if file.Place = r.place; r.next != nil {
 		file.New, next = state.Version{Sum: r.next.sum, Secret: r.next.secret}, c.content(r.next)
 	}
-	if r.unread {
+	if file.Old = r.found; r.unread {
 		file.Old = unread
 	} else if r.exists {
 		file.Old = stage.Sum(r.old)
@@ -120,7 +157,9 @@ func (c *Change) noteWorked() {
 		return
 	}
 	for i, o := range c.outputs {
-		c.History.Worked(c.place(i, c.files[i].Path), state.Version{Sum: o.sum, Secret: o.secret}, c.content(o))
+		if !o.stays {
+			c.History.Worked(c.place(i, c.files[i].Path), state.Version{Sum: o.sum, Secret: o.secret}, c.content(o))
+		}
 	}
 	if c.child != nil {
 		for dest := range c.child.Remove {

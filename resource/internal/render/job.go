@@ -59,6 +59,8 @@ type output struct {
 	// secret says that the template has been given a secret, and private that or a value of unknown kind.
 	secret, private bool
 	reads           []string
+	// stays stands for no content: it is of a member that a restore of its bundle leaves as it is.
+	stays bool
 }
 
 // gone reports whether the target has no content any more.
@@ -223,6 +225,9 @@ func CheckFormat(s *spec.Resource, content []byte) error {
 func (c *Change) prepare(ctx context.Context) error {
 	var outputs []input.Output
 	for i, o := range c.outputs {
+		if o.stays {
+			continue
+		}
 		if err := CheckFormat(c.Resources[i], o.content); err != nil {
 			return err
 		}

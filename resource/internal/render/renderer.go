@@ -37,6 +37,11 @@ type Env struct {
 	Noop, SyncOnly, KeepStageFile, Preview bool
 }
 
+// owed reports whether a reload is to be made for dest. Under a lock, its marker is that of a transaction which is still open.
+func (e *Env) owed(dest string) bool {
+	return !e.Noop && !e.SyncOnly && stage.Owed(dest) && !stage.Locked(dest)
+}
+
 // Setup is what a Renderer works from.
 type Setup struct {
 	*Env
@@ -69,8 +74,10 @@ type Renderer struct {
 	readers              foreach.Readers
 	refused              map[string]error
 	diffs                *diffs
-	// restored says that files from the history have gone in since the last List.
+	// restored says that files from the history have gone in, or a pause has kept it from its first List, since the last.
 	restored bool
+	// found has, by target, the changes whose files were there already but are news to the history.
+	found map[string]*Change
 
 	warned sync.Map
 }
@@ -92,7 +99,7 @@ func (t *target) outdate() { t.outputs, t.outdated = nil, t.outdated+1 }
 
 // New returns a renderer that has no targets yet.
 func New() *Renderer {
-	return &Renderer{targets: map[string]*target{}, rendering: map[string]*target{}, unapplied: map[string]*target{}}
+	return &Renderer{targets: map[string]*target{}, rendering: map[string]*target{}, unapplied: map[string]*target{}, found: map[string]*Change{}}
 }
 
 // List takes the input for the Renders that follow, and returns the targets that it concerns.
@@ -135,8 +142,7 @@ func (r *Renderer) List(a schedule.List) schedule.Listed {
 		}
 		files := slices.Clone(t.files)
 		for i := range files {
-			// Under a lock, the marker is that of a transaction which is still open.
-			files[i].Owed = (a.Markers || woken[id]) && !setup.Noop && !setup.SyncOnly && stage.Owed(files[i].Path) && !stage.Locked(files[i].Path)
+			files[i].Owed = (a.Markers || woken[id]) && setup.owed(files[i].Path)
 		}
 		listed.Targets = append(listed.Targets, schedule.Target{ID: id, Files: files})
 	}
@@ -248,6 +254,7 @@ func (r *Renderer) Settle(c *Change, outcome schedule.Outcome) {
 	}
 	if outcome != schedule.NotApplied && !c.kept {
 		c.noteWritten()
+		delete(r.found, c.id)
 	}
 	if c.child != nil {
 		c.set.End(*c.child, outcome == schedule.Applied)
@@ -255,7 +262,12 @@ func (r *Renderer) Settle(c *Change, outcome schedule.Outcome) {
 	if outcome != schedule.Applied {
 		return
 	}
-	if c.noteWorked(); c.given != nil {
+	if c.given == nil && c.noteFound() {
+		r.found[c.id] = c
+	} else {
+		c.noteWorked()
+	}
+	if c.given != nil {
 		r.restored = r.restored || c.kind == status.Rollback
 		return
 	}
@@ -288,6 +300,7 @@ func (r *Renderer) Settle(c *Change, outcome schedule.Outcome) {
 func (r *Renderer) Conclude() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.logFound()
 	if r.readings != nil && r.setup.History != nil {
 		r.setup.History.Reloaded(r.setup.Resources[0].Name)
 	}

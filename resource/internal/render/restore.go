@@ -47,6 +47,13 @@ func (r *Renderer) ListGiven(setup Setup, want schedule.Restore, earlier *Earlie
 		g.targets, listed.Err = rollback(setup, earlier.Files)
 	} else {
 		g.targets, listed.Err = lastWorked(setup, want)
+		r.mu.Lock()
+		unlisted := r.readings == nil
+		r.restored = r.restored || want.Paused
+		r.mu.Unlock()
+		if unlisted {
+			listed.Owing = owing(setup)
+		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(g.targets)) {
 		target := schedule.Target{ID: id}
@@ -57,6 +64,27 @@ func (r *Renderer) ListGiven(setup Setup, want schedule.Restore, earlier *Earlie
 	}
 	r.given.Store(g)
 	return listed
+}
+
+// owing returns the targets that have a reload marker.
+func owing(setup Setup) (targets []schedule.Target) {
+	first, files := setup.Resources[0], map[string][]schedule.File{}
+	if first.ForEach == nil {
+		for _, s := range setup.Resources {
+			files[""] = append(files[""], schedule.File{Path: s.Path, Typed: s.Dest, Resource: s.Name, Owed: setup.owed(s.Path)})
+		}
+	} else if set := setup.Files.Set(first); set != nil {
+		children, _ := set.Files() // a List tells of the error
+		for dest := range children {
+			files[dest] = []schedule.File{{Path: dest, Typed: first.ForEach.Typed(dest), Resource: first.Name, Owed: setup.owed(dest)}}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(files)) {
+		if slices.ContainsFunc(files[id], func(f schedule.File) bool { return f.Owed }) {
+			targets = append(targets, schedule.Target{ID: id, Files: files[id]})
+		}
+	}
+	return targets
 }
 
 // placesOf returns, by target, where the resources put those of files that are still theirs.
@@ -79,6 +107,9 @@ func placesOf(resources []*spec.Resource, files map[state.Place]state.Version) m
 // fetch gives files their contents, from the history or else from dest itself.
 func fetch(history *state.Folder, files []givenFile, versions map[state.Place]state.Version) error {
 	for i, f := range files {
+		if f.output != nil {
+			continue
+		}
 		v := versions[f.Place]
 		if v.Sum == "" {
 			return fmt.Errorf("the history has no version of %s from that far back", f.typed)
@@ -154,7 +185,14 @@ func lastWorked(setup Setup, want schedule.Restore) (map[string][]givenFile, err
 			delete(targets, id)
 		case !want.Paused && slices.ContainsFunc(files, func(f givenFile) bool { return good[f.Place].Sum == "" }):
 			return nil, schedule.ErrNoHistory
+		case slices.ContainsFunc(lacking, func(f givenFile) bool { return good[f.Place].Sum == "" }):
+			return nil, fmt.Errorf("%s was paused before confd had made its files; confd resume %[1]s lets it", first.Name)
 		default:
+			for i, f := range files {
+				if want.Paused && !slices.Contains(lacking, f) { // it may have been edited by hand
+					files[i].output = &output{stays: true}
+				}
+			}
 			if err := fetch(setup.History, files, good); err != nil {
 				return nil, err
 			}

@@ -113,6 +113,8 @@ type Listed struct {
 	Renderer Renderer
 	// Targets are those that need a render.
 	Targets []Target
+	// Owing are those whose reload is owed from an earlier run. Only a restore has them, which may be all that a step gets.
+	Owing []Target
 	// Refused has why a child can have no target, by name.
 	Refused map[string]error
 	// Err leaves the targets as they are. Awaited says that it is of keys that may yet come.

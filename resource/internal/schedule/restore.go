@@ -94,6 +94,7 @@ func (st *step) restoreListed(s *State, e Listed) {
 	if !s.running || st.listed.round.aborted {
 		e.Err = errRestoreEnded
 	}
+	st.adopt(s, e.Owing, &work{})
 	if st.restore.err = e.Err; e.Err == nil {
 		st.adopt(s, e.Targets, st.listed)
 		st.render(s, st.listed.round, st.listed)

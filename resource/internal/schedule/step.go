@@ -39,6 +39,8 @@ type step struct {
 	listed   *work
 	// markers has the next List look for reload markers.
 	markers bool
+	// fed says that a List has given the renderer an input. Until then its targets are those of a restore.
+	fed bool
 
 	// failure is of the last List.
 	failure
@@ -140,7 +142,7 @@ func (st *step) ask(s *State, w work) {
 
 // join adds targets to the open round, with the input that the renderer has.
 func (st *step) join(s *State, w work) {
-	if st.pause != nil {
+	if st.pause != nil || !st.fed {
 		st.ask(s, w)
 	} else if st.run == nil {
 		w.first, w.generation, w.fixedAt, w.inputAt = s.generation, st.listed.generation, s.now, s.now
@@ -234,7 +236,7 @@ func (e Listed) happen(s *State) {
 		st.failList(s, e)
 		return
 	}
-	st.markers = false
+	st.markers, st.fed = false, true
 	st.noteRefused(s, e.Refused)
 	if e.EditErr != nil && !sameError(st.editErr, e.EditErr) {
 		st.count(s, status.StepOf(e.EditErr))

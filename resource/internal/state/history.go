@@ -64,6 +64,8 @@ type history struct {
 	// good has the version of each file that last worked, by resource.
 	good     map[string]map[Place]good
 	contents contents
+	// landed has the sums of the files that the last entry for each has put in.
+	landed map[Place]string
 	// present has the resources that there are, once that is known.
 	present map[string]Resource
 	journal
@@ -71,7 +73,7 @@ type history struct {
 
 func newHistory() history {
 	return history{
-		entries: map[string][]*entry{}, good: map[string]map[Place]good{},
+		entries: map[string][]*entry{}, good: map[string]map[Place]good{}, landed: map[Place]string{},
 		contents: contents{bySum: map[string]*content{}, unsynced: map[string]bool{}},
 	}
 }
@@ -140,6 +142,17 @@ func (f *Folder) GoodAt(place Place) (Version, time.Time) {
 	defer f.mu.Unlock()
 	g := f.good[place.Resource][place]
 	return g.Version, g.Since
+}
+
+// Superseded returns the sum of the file that last worked, if that is not sum and the last change of it has not made it so.
+func (f *Folder) Superseded(place Place, sum string) string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	last := f.good[place.Resource][place].Sum
+	if last == sum || f.landed[place] == sum {
+		return ""
+	}
+	return last
 }
 
 // Private reports whether the version of a file that last worked is not on disk, and so may hold a secret.

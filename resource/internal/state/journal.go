@@ -64,8 +64,16 @@ func (h *history) apply(l line) {
 		name := l.Change.Resources[0]
 		h.entries[name], h.lastID = append(h.entries[name], l.Change), max(h.lastID, l.Change.ID)
 		h.list(l.Change, 1, h.contents.use)
+		for _, file := range l.Change.Files {
+			if l.Change.landed() && file.New.Sum != "" {
+				h.landed[file.Place] = file.New.Sum
+			}
+		}
 	case l.Good != nil:
 		name := l.Good.Resource
+		if l.Good.Sum == "" {
+			delete(h.landed, l.Good.Place)
+		}
 		h.contents.use(l.Good.Sum)
 		h.contents.release(h.good[name][l.Good.Place].Sum)
 		if h.good[name] == nil {
