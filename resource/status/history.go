@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/confd/confd/memkv"
 )
 
 // Change is one entry of the history: what a resource or bundle has put in, or has tried to.
@@ -40,6 +42,16 @@ const (
 	Changed Action = "changed"
 	Removed Action = "removed"
 )
+
+// ActionOn returns what a change does to those keys.
+func ActionOn(keys memkv.Snapshot, change memkv.Change) Action {
+	if _, had := keys.Get(change.Key); change.Deleted {
+		return Removed
+	} else if !had {
+		return Added
+	}
+	return Changed
+}
 
 // File is one dest of a change.
 type File struct {

@@ -125,12 +125,6 @@ func causeOf(changes ...*Change) status.Cause {
 
 func (k changedKeys) note(actions map[string]status.Action) {
 	for _, change := range k.changes {
-		action := status.Changed
-		if _, had := k.from.Get(change.Key); change.Deleted {
-			action = status.Removed
-		} else if !had {
-			action = status.Added
-		}
-		actions[path.Join("/", k.prefix, change.Key)] = action
+		actions[path.Join("/", k.prefix, change.Key)] = status.ActionOn(k.from, change)
 	}
 }
