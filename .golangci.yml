@@ -52,6 +52,12 @@ linters:
           allow:
             - github.com/confd/confd/resource/status
           deny: *engine
+        rollout:
+          files: ["**/resource/internal/rollout/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/confd/confd/resource/status
+          deny: *engine
         input:
           files: ["**/resource/internal/input/*.go", "!$test"]
           list-mode: lax
@@ -59,6 +65,7 @@ linters:
             - github.com/confd/confd/resource/status
             - github.com/confd/confd/resource/internal/spec
             - github.com/confd/confd/resource/internal/keycache
+            - github.com/confd/confd/resource/internal/rollout
             - github.com/confd/confd/resource/internal/state
           deny: *engine
         foreach:

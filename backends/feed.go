@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,6 +18,7 @@ type Feed struct {
 	log    *slog.Logger
 	own    Source
 	synced chan struct{}
+	hidden atomic.Pointer[[]string]
 
 	mu      sync.Mutex
 	stores  []*store // in the order of their first use
@@ -43,7 +45,21 @@ func NewFeed(b Backend, log *slog.Logger) *Feed {
 		}
 		return b, nil
 	}}
+	f.Hide(RolloutPath)
 	return f
+}
+
+// Hide sets the folders of a store that no later subscription or read shows. At first, that is [RolloutPath].
+func (f *Feed) Hide(folders ...string) { f.hidden.Store(&folders) }
+
+// Backend returns that of src or, if src is zero, the feed's own. It stays open until release is called.
+func (f *Feed) Backend(ctx context.Context, src Source) (_ Backend, release func(), _ error) {
+	if src.ID == "" {
+		src = f.own
+	}
+	st, release := f.borrow(src)
+	b, err := st.open(ctx)
+	return b, release, err
 }
 
 func (f *Feed) storeOf(src Source) *store {

@@ -41,6 +41,8 @@ type Source struct {
 	// CacheID names its data for a cache on disk. Without one it is never put there.
 	CacheID string
 	Secrecy Secrecy
+	// ReadOnly says that its backend is known to be no [Swapper].
+	ReadOnly bool
 }
 
 // usable returns src, unless it has no ID and would read some other store unnoticed.
@@ -59,11 +61,13 @@ type share struct {
 	// strip keeps a trailing slash, because the original confd removes the prefix as text.
 	strip, mount string
 	prefixes     []string // in the store's own terms, sorted and distinct
+	// hidden has the folders among those that it does not show.
+	hidden []string
 	// layered says that the scope has other sources.
 	layered, allowEmpty bool
 }
 
-func (s Scope) share(src Source) share {
+func (s Scope) share(src Source, hidden []string) share {
 	sh := share{strip: "/" + strings.TrimPrefix(s.Prefix, "/"), mount: src.mount(), layered: len(s.Sources) > 1, allowEmpty: s.AllowEmpty}
 	for _, key := range s.Keys {
 		asked := path.Join(sh.strip, key)
@@ -75,12 +79,20 @@ func (s Scope) share(src Source) share {
 	}
 	slices.Sort(sh.prefixes)
 	sh.prefixes = slices.Compact(sh.prefixes)
+	for _, folder := range hidden {
+		// As text, since that is how some stores take a prefix.
+		if slices.ContainsFunc(sh.prefixes, func(prefix string) bool {
+			return strings.HasPrefix(folder, strings.TrimSuffix(prefix, "*")) || keypath.Within(prefix, folder)
+		}) {
+			sh.hidden = append(sh.hidden, folder)
+		}
+	}
 	return sh
 }
 
 // id is equal for shares that show the same keys of a store.
 func (sh share) id() string {
-	return joinID(sh.strip, sh.mount, joinID(sh.prefixes...), strconv.FormatBool(sh.layered), strconv.FormatBool(sh.allowEmpty))
+	return joinID(sh.strip, sh.mount, joinID(sh.prefixes...), joinID(sh.hidden...), strconv.FormatBool(sh.layered), strconv.FormatBool(sh.allowEmpty))
 }
 
 // joinID returns a text that no other parts give.
@@ -98,6 +110,11 @@ func (sh share) window(b Backend) memkv.Window {
 	spans, key := subtree, func(name string) string { return name }
 	if layout, ok := b.(Layout); ok {
 		spans, key, w.Key = layout.Spans, layout.Key, layout.Key
+	}
+	if len(sh.hidden) > 0 {
+		w.Hides = func(name string) bool {
+			return slices.ContainsFunc(sh.hidden, func(folder string) bool { return keypath.Within(path.Join("/", key(name)), folder) })
+		}
 	}
 	if sh.mount != "" {
 		// Cleaned first, so that no name climbs out of the mount.

@@ -57,7 +57,7 @@ func (f *Feed) shares(scope Scope) (sources []Source, shares []share, id string)
 	}
 	for i, src := range all {
 		src = src.usable()
-		if sh := scope.share(src); len(sh.prefixes) > 0 || i == len(all)-1 && sources == nil {
+		if sh := scope.share(src, *f.hidden.Load()); len(sh.prefixes) > 0 || i == len(all)-1 && sources == nil {
 			sources, shares = append(sources, src), append(shares, sh)
 			id += joinID(src.Name, src.ID, src.CacheID, strconv.FormatBool(src.Optional), strconv.Itoa(int(src.Secrecy)), sh.id())
 		}

@@ -5,8 +5,12 @@ import (
 	"errors"
 )
 
-// MaxItem is the longest value that a [Swapper] must take.
-const MaxItem = 256 << 10
+const (
+	// MaxItem is the longest value that a [Swapper] must take.
+	MaxItem = 256 << 10
+	// RolloutPath is where rollouts keep their records, unless they name another folder.
+	RolloutPath = "/confd/rollouts"
+)
 
 // ErrConflict says that a swap was not made, since the key had another version.
 var ErrConflict = errors.New("the key has been changed meanwhile")

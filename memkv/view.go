@@ -28,6 +28,8 @@ type Window struct {
 	Key func(name string) string
 	// Strip is the text removed from the front of each key, which is then cleaned.
 	Strip string
+	// Hides, unless nil, reports whether a name in the spans is left out.
+	Hides func(name string) bool
 }
 
 // on returns w with only the spans that count in store.
@@ -51,8 +53,10 @@ func (w Window) on(store Snapshot) Window {
 }
 
 func (w Window) contains(name string) bool {
-	return slices.ContainsFunc(w.Spans, func(s Span) bool { return s.contains(name) })
+	return slices.ContainsFunc(w.Spans, func(s Span) bool { return s.contains(name) }) && !w.hides(name)
 }
+
+func (w Window) hides(name string) bool { return w.Hides != nil && w.Hides(name) }
 
 func (w Window) marks(name, value string) bool {
 	return value == "" && strings.HasSuffix(name, "/") && slices.ContainsFunc(w.Spans, func(s Span) bool { return s.Markers && s.contains(name) })
@@ -97,6 +101,9 @@ func NewView(store Snapshot, w Window) View {
 	v := View{asked: w, window: w.on(store)}
 	var aliased []string
 	add := func(name, value string) {
+		if w.hides(name) {
+			return
+		}
 		if key := w.shown(name); w.plain(name, key) && !w.marks(name, value) {
 			v.shown.tree.Load(key, value)
 		} else {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/confd/confd/backends"
@@ -20,6 +21,11 @@ type daemon struct {
 	reading <-chan time.Time
 	// first says that the pass follows a load, and so is no tick.
 	first bool
+
+	agents  []*agent
+	running sync.WaitGroup
+	// repin says that an agent has news for its resources.
+	repin chan struct{}
 }
 
 // Run applies the resources until ctx ends, then lets running commands finish. A failure
@@ -29,11 +35,13 @@ func (r *Runner) Run(ctx context.Context) {
 	defer end()
 	defer r.pulse.start()()
 	for _, w := range r.loaded.workers {
+		clear(w.sourced)
 		clear(w.readings)
 	}
-	d := &daemon{engine: e}
-	d.replan(true)
+	d := &daemon{engine: e, repin: make(chan struct{}, 1)}
+	d.replan(ctx, true)
 	defer func() { d.intake.subscription.Close() }()
+	defer d.running.Wait()
 	d.startFeed(ctx)
 	defer func() { d.stopFeed() }()
 
@@ -51,19 +59,21 @@ func (r *Runner) Run(ctx context.Context) {
 		case <-r.orders.waiting:
 			d.obey(ctx, r.takeOrder())
 		case <-changed:
-			d.dispatch(d.take(&d.intake, false)...)
+			d.dispatch(d.take(false)...)
+		case <-d.repin:
+			d.dispatch(d.filter(nil, false)...)
 		case <-d.tick:
 			d.setTick()
 			if d.opts.Watch {
-				d.replan(false, schedule.Tick{})
+				d.replan(ctx, false, schedule.Tick{})
 			} else {
 				d.read()
 				d.feed.Resync()
 			}
 		case <-r.feed.Synced():
-			d.poll()
+			d.poll(ctx)
 		case <-d.reading:
-			d.poll()
+			d.poll(ctx)
 		case <-impatient:
 			if impatient = nil; d.waiting() && !r.Status().Started {
 				if impatient = time.After(waitPoll); slices.ContainsFunc(r.feed.Health(), func(h backends.Health) bool { return h.Polled }) {
@@ -87,15 +97,15 @@ func (d *daemon) read() {
 	}
 }
 
-func (d *daemon) poll() {
+func (d *daemon) poll(ctx context.Context) {
 	switch waited := d.reading != nil; {
 	case !waited:
 	case d.first:
 		d.reading, d.first = nil, false
-		d.dispatch(d.take(&d.intake, false)...)
+		d.dispatch(d.take(false)...)
 	default:
 		d.reading = nil
-		d.replan(false, schedule.Tick{Force: true})
+		d.replan(ctx, false, schedule.Tick{Force: true})
 	}
 }
 
@@ -128,25 +138,25 @@ func (d *daemon) obey(ctx context.Context, o order) {
 		}
 	}
 	if o.opts == nil {
-		if d.replan(o.retrial, events...); o.retrial {
+		if d.replan(ctx, o.retrial, events...); o.retrial {
 			d.feed.Resync()
 		}
 		return
 	}
 	d.stopFeed()
 	d.configure()
-	d.replan(true, events...)
+	d.replan(ctx, true, events...)
 	d.startFeed(ctx)
 }
 
 // replan loads the confdir, and dispatches it with the keys as they are and with more.
-func (d *daemon) replan(force bool, more ...schedule.Event) {
+func (d *daemon) replan(ctx context.Context, force bool, more ...schedule.Event) {
 	var events []schedule.Event
 	planned := d.load(force)
 	if planned != nil {
 		d.subscribe(&d.intake)
-		events = append(events, *planned)
+		events = append(d.replaceAgents(ctx, planned.Plan.Rollouts()), *planned)
 	}
-	keys := d.take(&d.intake, planned != nil)
+	keys := d.take(planned != nil)
 	d.dispatchWith(func() []schedule.Event { return slices.Concat(events, []schedule.Event{d.pauses()}, keys, more) })
 }

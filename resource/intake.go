@@ -2,6 +2,7 @@ package resource
 
 import (
 	"slices"
+	"time"
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/resource/internal/input"
@@ -14,7 +15,7 @@ import (
 type intake struct {
 	subscription *backends.Subscription
 	resources    []*spec.Resource
-	slots        []slot // by scope
+	slots        map[*spec.Resource]slot
 }
 
 // slot is the place of one resource's reading.
@@ -36,10 +37,11 @@ func (w *worker) keys() schedule.Keys {
 	return keys
 }
 
-// receive makes r the reading of the i-th resource of w.
-func (e *engine) receive(w *worker, i int, r backends.Reading) {
+// give makes r the reading of the i-th resource of w.
+func (e *engine) give(w *worker, i int, r backends.Reading) {
 	s := w.step.Resources[i]
-	if w.readings[i] = e.input.Receive(s, r); r.Loaded && input.Held(w.readings[i]) == nil {
+	e.input.Give(s, r)
+	if w.readings[i] = r; r.Loaded && input.Held(r) == nil {
 		e.files.Foresee(s, r.Keys)
 	}
 }
@@ -47,11 +49,11 @@ func (e *engine) receive(w *worker, i int, r backends.Reading) {
 // subscribe follows the resources of the last load.
 func (e *engine) subscribe(in *intake) {
 	resources := e.loaded.plan.Resources()
-	in.slots = nil
+	in.slots = map[*spec.Resource]slot{}
 	var scopes []backends.Scope
 	for _, w := range e.loaded.workers {
 		for i, s := range w.step.Resources {
-			in.slots, scopes = append(in.slots, slot{w, i}), append(scopes, s.Scope)
+			in.slots[s], scopes = slot{w, i}, append(scopes, s.Scope)
 		}
 	}
 	if last := in.subscription; last == nil || !slices.Equal(resources, in.resources) {
@@ -64,23 +66,74 @@ func (e *engine) subscribe(in *intake) {
 }
 
 // take returns events for the readings that have changed, all of one moment. With all, every worker gets one.
-func (e *engine) take(in *intake, all bool) (events []schedule.Event) {
-	news := map[*worker]schedule.Keys{}
-	for n, reading := range in.subscription.Take() {
-		w, i := in.slots[n].worker, in.slots[n].index
-		last := w.readings[i]
-		reading, cached := e.input.Cache.StandIn(w.step.Resources[i], reading)
+func (d *daemon) take(all bool) []schedule.Event {
+	fresh := map[*spec.Resource]backends.Reading{}
+	for n, reading := range d.intake.subscription.Take() {
+		s := d.intake.resources[n]
+		at := d.intake.slots[s]
+		last := at.worker.sourced[at.index]
+		reading, cached := d.input.Cache.StandIn(s, reading)
 		if last.Loaded && (!reading.Loaded || cached && slices.EqualFunc(last.Layers, reading.Layers, sameLayer)) {
 			continue // only another failure of the store that the cache stands in for
 		}
-		e.receive(w, i, reading)
-		change := news[w]
+		fresh[s] = d.input.Receive(s, reading)
+		at.worker.sourced[at.index] = fresh[s]
+	}
+	return d.filter(fresh, all)
+}
+
+// stage replaces the readings of a rollout's resources in fresh with those that it lets them see.
+func (d *daemon) stage(a *agent, fresh map[*spec.Resource]backends.Reading, every bool) []schedule.Event {
+	own := map[*spec.Resource]backends.Reading{}
+	for _, s := range a.resources {
+		if _, changed := fresh[s]; changed || every {
+			own[s] = d.intake.slots[s].worker.sourced[d.intake.slots[s].index]
+		}
+	}
+	if a.Put(own) {
+		signal(a.keysChanged)
+	}
+	events := a.takeOffer()
+	for _, s := range a.resources {
+		if _, changed := own[s]; !changed && events == nil {
+			continue
+		}
+		last, next := d.intake.slots[s].worker.readings[d.intake.slots[s].index], a.Reading(s)
 		switch {
+		case last.Loaded && !next.Loaded:
+			delete(fresh, s)
+			continue
+		case next.Version == 0:
+		case last.Version > 0 && len(last.Keys.Diff(next.Keys)) == 0: // the change is held back
+			next.Keys, next.Version = last.Keys, last.Version
+		default:
+			next.Version, next.Since = last.Version+1, time.Now()
+		}
+		fresh[s] = next
+	}
+	a.noteHeld()
+	return events
+}
+
+// filter gives the workers fresh readings as the rollouts have them. Without any, it looks for the agents' news.
+func (d *daemon) filter(fresh map[*spec.Resource]backends.Reading, all bool) (events []schedule.Event) {
+	every := all || fresh == nil
+	if fresh == nil {
+		fresh = map[*spec.Resource]backends.Reading{}
+	}
+	for _, a := range d.agents {
+		events = append(events, d.stage(a, fresh, every)...)
+	}
+	news := map[*worker]schedule.Keys{}
+	for s, reading := range fresh {
+		w, i := d.intake.slots[s].worker, d.intake.slots[s].index
+		last, change := w.readings[i], news[w]
+		switch d.give(w, i, reading); {
 		case last.Version == 0: // its files may have been left as they were, being newer than the cache
 			change.Repair = true
 		case last.Version != reading.Version:
 			change.Changed, change.Since = true, reading.Since
-		case e.input.Cache.On(), (input.Held(last) == nil) != (input.Held(w.readings[i]) == nil):
+		case d.input.Cache.On(), (input.Held(last) == nil) != (input.Held(reading) == nil):
 			change.Repair = true // only a hidden layer, or the store's history, has changed
 		}
 		news[w] = change
@@ -91,7 +144,7 @@ func (e *engine) take(in *intake, all bool) (events []schedule.Event) {
 		events = append(events, keys)
 	}
 	if all {
-		for _, w := range e.loaded.workers {
+		for _, w := range d.loaded.workers {
 			add(w)
 		}
 		return events

@@ -111,6 +111,7 @@ func (e *engine) load(force bool) *schedule.Planned {
 	}
 	e.files.Plan(next.plan.Resources(), foreach.Options{Identity: e.identity(), ReadOnly: e.opts.Noop})
 	e.input.Cache.Keep(next.resources)
+	hideRecords(e.feed, next.plan)
 	e.keep(next.resources, next.plan)
 	e.recover(next.resources, last.resources)
 	if planned.Intact = e.intact(next.plan.Refused); !e.opts.Noop {
@@ -146,7 +147,7 @@ func (e *engine) assign(next *loaded, last []*worker, planned *schedule.Planned)
 		setup := render.Setup{Env: e.config.Load().env, Resources: st.Resources, Templates: next.templates}
 		same := slices.Equal(st.Resources, w.setup.Resources)
 		if !same {
-			w.readings = make([]backends.Reading, len(st.Resources))
+			w.sourced, w.readings = make([]backends.Reading, len(st.Resources)), make([]backends.Reading, len(st.Resources))
 		}
 		planned.Renderers, planned.Edited = append(planned.Renderers, w), append(planned.Edited, !same || w.Edited(setup))
 		w.step, w.setup, w.group, w.rank, e.groups[st.Group.Key] = st, setup, st.Group.Key, st.Rank, st.Group

@@ -26,6 +26,9 @@ type pass struct {
 	fresh int
 	// begun says that the first read is over. Cached says that the cache stands in for a store, so that nothing is read again.
 	begun, cached bool
+	// notes are those that have been logged of the rollouts.
+	rollouts []staged
+	notes    []string
 }
 
 // Once applies every resource once, in file-name order, with a shared reload after its
@@ -65,6 +68,9 @@ func (e *engine) applyAll(ctx context.Context) error {
 	for _, g := range planned.Plan.Groups {
 		p.policies[g] = e.policy(g.Policy)
 	}
+	for _, r := range planned.Plan.Rollouts() {
+		p.rollouts = append(p.rollouts, newStaged(r))
+	}
 	e.dispatchWith(func() []schedule.Event { return []schedule.Event{*planned, e.pauses()} })
 	if err := p.firstRead(ctx); ctx.Err() != nil {
 		return errStopped
@@ -72,7 +78,7 @@ func (e *engine) applyAll(ctx context.Context) error {
 		return err
 	}
 	p.begun = true
-	p.give(p.workers, nil)
+	p.send(p.workers, nil)
 	for rest := p.workers; len(rest) > 0 && ctx.Err() == nil; {
 		p.prepareFor(ctx, rest[0].step)
 		n := p.segment(rest)
@@ -132,12 +138,12 @@ func (p *pass) prepareFor(ctx context.Context, st *plan.Step) {
 		last[w] = w.snapshots()
 	}
 	_ = p.read(ctx, workers) // each reading has its own error
-	p.give(workers, last)
+	p.send(workers, last)
 	p.fresh = end
 }
 
-// give sends the workers their readings. Those in last have been applied with these keys before.
-func (p *pass) give(workers []*worker, last map[*worker][]memkv.Snapshot) {
+// send gives the workers their readings. Those in last have been applied with these keys before.
+func (p *pass) send(workers []*worker, last map[*worker][]memkv.Snapshot) {
 	var events []schedule.Event
 	for _, w := range workers {
 		keys := w.keys()

@@ -45,7 +45,7 @@ func Render(ctx context.Context, feed *backends.Feed, opts Options, name string,
 	if m.tmpl, err = template.Compile(file, source, opts.Template); err != nil {
 		return err
 	}
-	keys, err := readScope(ctx, feed, s.Scope)
+	keys, err := readReleased(ctx, feed, opts, plan.New(specs, plan.Pacing{}, &p), s)
 	if err != nil {
 		return err
 	}
@@ -172,6 +172,24 @@ func RenderTemplate(ctx context.Context, feed *backends.Feed, opts Options, file
 		_, err = w.Write(content)
 	}
 	return err
+}
+
+// readReleased returns the keys of s as its rollout, if it has one, has released them.
+func readReleased(ctx context.Context, feed *backends.Feed, opts Options, p plan.Plan, s *spec.Resource) (memkv.Snapshot, error) {
+	hideRecords(feed, p)
+	for _, r := range p.Rollouts() {
+		if st := newStaged(r); slices.Contains(st.resources, s) {
+			if err := st.read(ctx, feed, false); err != nil {
+				return memkv.Snapshot{}, err
+			}
+			kept, _ := OpenState("", nil) // which cannot fail without a folder
+			if note := st.settle(ctx, feed, cmp.Or(opts.State, kept).folder, ""); note != "" {
+				opts.log().Warn(note)
+			}
+			return st.Reading(s).Keys, st.Reading(s).Err
+		}
+	}
+	return readScope(ctx, feed, s.Scope)
 }
 
 func readScope(ctx context.Context, feed *backends.Feed, scope backends.Scope) (memkv.Snapshot, error) {

@@ -2,6 +2,7 @@ package resource
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ type rig struct {
 	opts   Options
 	runner *Runner
 	stop   func()
+	// backend, if set, takes the place of the rig's own store.
+	backend backends.Backend
 
 	mu       sync.Mutex
 	store    memkv.Snapshot
@@ -200,7 +203,7 @@ func (r *rig) shell(ctx context.Context, cmd shell.Command) (shell.Output, error
 }
 
 func (r *rig) newRunner() *Runner {
-	r.runner = NewRunner(backends.NewFeed(r, r.opts.Log), r.opts)
+	r.runner = NewRunner(backends.NewFeed(cmp.Or[backends.Backend](r.backend, r), r.opts.Log), r.opts)
 	r.runner.shell = r.shell
 	return r.runner
 }

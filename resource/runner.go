@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/confd/confd/backends"
@@ -62,6 +63,8 @@ type Options struct {
 	// was made with. StateSecrets lets it put contents on disk that may hold secrets.
 	State        *State
 	StateSecrets bool
+	// HostID names this host in a rollout. The default is the host name.
+	HostID string
 	// Program, if set, takes the reload_signal of resources that have no pid_file.
 	Program  Program
 	Template template.Options
@@ -111,6 +114,7 @@ type Runner struct {
 
 	runMu sync.RWMutex
 	run   *engine
+	shown atomic.Pointer[[]*agent]
 
 	stateMu sync.Mutex
 	state   schedule.State
@@ -144,5 +148,6 @@ func (r *Runner) Status() status.Report {
 		}
 	}
 	report.Stores = r.input.Stores()
+	r.describeRollouts(&report)
 	return report
 }

@@ -3,6 +3,7 @@ package resource
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/resource/internal/input"
 	"github.com/confd/confd/resource/internal/schedule"
+	"github.com/confd/confd/resource/internal/spec"
 	"github.com/confd/confd/resource/status"
 )
 
@@ -36,15 +38,47 @@ func (p *pass) read(ctx context.Context, workers []*worker) error {
 	}
 	readings, err := p.feed.Read(ctx, scopes)
 	for _, w := range workers {
-		for i, last := range w.readings {
+		for i, last := range w.sourced {
 			// A source that was not asked again is still missing, which for_each must know.
 			missing := slices.DeleteFunc(slices.Clone(last.Layers), func(l backends.Layer) bool { return !p.spared(l.Source) })
 			readings[0].Layers = slices.Concat(readings[0].Layers, missing)
-			p.receive(w, i, readings[0])
-			readings = readings[1:]
+			w.sourced[i], readings = p.input.Receive(w.step.Resources[i], readings[0]), readings[1:]
 		}
 	}
+	p.stage(ctx, workers)
 	return err
+}
+
+// stage gives the workers their readings as the rollouts let them see those. A single run only reads their records, and only at first.
+func (p *pass) stage(ctx context.Context, workers []*worker) {
+	readings := map[*spec.Resource]backends.Reading{}
+	for _, w := range workers {
+		for i, s := range w.step.Resources {
+			readings[s] = w.sourced[i]
+		}
+	}
+	for _, st := range p.rollouts {
+		own := maps.Clone(readings)
+		maps.DeleteFunc(own, func(s *spec.Resource, _ backends.Reading) bool { return !slices.Contains(st.resources, s) })
+		if st.Put(own); !p.begun {
+			hostID := ""
+			if p.opts.Program != nil { // of a daemon
+				hostID, _ = p.opts.hostID() // which reports a bad one
+			}
+			if note := st.settle(ctx, p.feed, p.kept.folder, hostID); note != "" && !slices.Contains(p.notes, note) {
+				p.notes = append(p.notes, note)
+				p.commands().Log.Warn(note, "rollout", st.Name)
+			}
+		}
+		for s := range own {
+			readings[s] = st.Reading(s)
+		}
+	}
+	for _, w := range workers {
+		for i, s := range w.step.Resources {
+			p.give(w, i, readings[s])
+		}
+	}
 }
 
 // spared reports whether the pass has begun without src. To ask it again would cost a timeout after each reload.
@@ -67,7 +101,7 @@ func (p *pass) firstRead(ctx context.Context) error {
 		}
 		over := !p.waiting()
 		if over || p.opts.Program != nil || p.awaited() == "" {
-			p.useCache()
+			p.useCache(ctx)
 		}
 		awaited := p.awaited()
 		switch {
@@ -89,17 +123,19 @@ func (p *pass) firstRead(ctx context.Context) error {
 	}
 }
 
-func (p *pass) useCache() {
+func (p *pass) useCache(ctx context.Context) {
 	if p.opts.Preview != nil {
 		return // stale keys must not pass for the store's, as in a diff that finds no change
 	}
 	for _, w := range p.workers {
-		for i, r := range w.readings {
+		for i, r := range w.sourced {
 			if r, used := p.input.Cache.StandIn(w.step.Resources[i], r); used {
-				p.receive(w, i, r)
-				p.cached = true
+				w.sourced[i], p.cached = p.input.Receive(w.step.Resources[i], r), true
 			}
 		}
+	}
+	if p.cached {
+		p.stage(ctx, p.workers)
 	}
 }
 

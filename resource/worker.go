@@ -15,9 +15,10 @@ type worker struct {
 	*render.Renderer
 
 	// These belong to the goroutine of the run.
-	step     *plan.Step
-	setup    render.Setup
-	readings []backends.Reading
+	step  *plan.Step
+	setup render.Setup
+	// sourced has what the store or the cache gives each resource, and readings what a rollout lets it see of that.
+	sourced, readings []backends.Reading
 
 	// These are guarded by the engine's lock.
 	group  string

@@ -102,7 +102,7 @@ func word(level slog.Level) string {
 }
 
 // inMessage has the attributes that only JSON shows: they are for filtering, and a message says what a reader needs of them.
-var inMessage = []string{"resource", "dest", "group", "step", "duration"}
+var inMessage = []string{"resource", "dest", "group", "rollout", "step", "duration"}
 
 // format returns " key=value", or one of those for each member of a group.
 func format(group string, a slog.Attr) string {

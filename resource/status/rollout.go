@@ -32,9 +32,10 @@ const (
 type Rollout struct {
 	Name string `json:"name"`
 	// Phase is empty until the record has been read. Reason says why it is halted.
-	Phase  Phase  `json:"phase,omitempty"`
-	Reason string `json:"reason,omitempty"`
-	Wave   int    `json:"wave,omitempty"`
+	Phase   Phase  `json:"phase,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Attempt uint64 `json:"attempt,omitempty"`
+	Wave    int    `json:"wave,omitempty"`
 	// Host is this host's report on the present attempt.
 	Host HostState `json:"host,omitempty"`
 	// HeldSince is since when the store has had staged keys that this host does not run, or zero.

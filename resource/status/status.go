@@ -21,6 +21,7 @@ type Report struct {
 	Problems  []string   `json:"problems"`
 	Stores    []Store    `json:"stores"`
 	Resources []Resource `json:"resources"` // by name
+	Rollouts  []Rollout  `json:"rollouts,omitempty"`
 	// ChangeToReload has the times from seeing a change to the end of its reload.
 	ChangeToReload Histogram `json:"-"`
 }
@@ -48,6 +49,8 @@ const (
 	Differs State = "differs" // -noop leaves dest out of sync
 	Failing State = "failing"
 	Paused  State = "paused"
+	// Held is for files that are in sync with other keys than the store's, as a rollout has them.
+	Held State = "held"
 	// Unhealthy is for files that are in sync while health_cmd fails, as it did before them.
 	Unhealthy State = "unhealthy"
 )
@@ -59,6 +62,7 @@ type Step string
 const (
 	Load    Step = "load"
 	Read    Step = "read"
+	Staging Step = "rollout"
 	Depends Step = "depends"
 	Render  Step = "render"
 	Write   Step = "write"
@@ -100,7 +104,7 @@ type Pause struct {
 // Healthy reports whether confd runs and nothing is failing, waiting, paused or stale.
 func (r Report) Healthy() bool {
 	return !r.Stopped && len(r.Problems) == 0 && r.count(OK) == len(r.Resources) &&
-		!slices.ContainsFunc(r.Stores, func(s Store) bool { return !s.Connected })
+		!slices.ContainsFunc(r.Rollouts, func(r Rollout) bool { return r.Error != "" }) && !slices.ContainsFunc(r.Stores, func(s Store) bool { return !s.Connected })
 }
 
 func (r Report) count(state State) (n int) {
@@ -129,6 +133,13 @@ func (r Report) Summary() string {
 	}
 	if i := slices.IndexFunc(r.Resources, func(res Resource) bool { return res.State == Failing }); i >= 0 {
 		line += fmt.Sprintf("; %d failing, first %s at %s", r.count(Failing), r.Resources[i].Name, r.Resources[i].Step)
+	}
+	for _, rollout := range r.Rollouts {
+		if rollout.Error != "" {
+			line += fmt.Sprintf("; the rollout %s is at fault", rollout.Name)
+		} else if rollout.Phase == Rolling || rollout.Phase == Halted {
+			line += fmt.Sprintf("; the rollout %s is %s", rollout.Name, rollout.Phase)
+		}
 	}
 	for _, s := range r.Stores {
 		switch {

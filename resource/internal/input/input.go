@@ -23,13 +23,19 @@ func New(feed *backends.Feed, kept *state.Folder) *Input {
 	return &Input{Cache: newCache(feed), Secrets: newSecrets(), feed: feed, wipes: wipes{kept: kept}}
 }
 
-// Receive returns a reading of s as s is to take it.
+// Receive returns a reading of s, held if its store has lost the keys.
 func (in *Input) Receive(s *spec.Resource, r backends.Reading) backends.Reading {
 	if !r.Loaded {
 		return r
 	}
-	in.Secrets.read(s.Name, s.Scope.Prefix, r)
 	return in.wipes.check(s, r, in.Cache)
+}
+
+// Give notes the reading that s is about to render.
+func (in *Input) Give(s *spec.Resource, r backends.Reading) {
+	if r.Loaded {
+		in.Secrets.read(s.Name, s.Scope.Prefix, r)
+	}
 }
 
 // Stores returns how each store stands.

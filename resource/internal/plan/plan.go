@@ -71,6 +71,11 @@ func New(resources []*spec.Resource, defaults Pacing, p *spec.Problems) Plan {
 			stepOf[s].refused = true
 		}
 	}
+	for _, g := range clashingRollouts(inOrder, members, p) {
+		for _, s := range members[g] {
+			stepOf[s].refused = true
+		}
+	}
 	linkDependencies(steps, stepOf, names, p)
 
 	var result Plan

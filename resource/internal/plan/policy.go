@@ -38,6 +38,7 @@ type Policy struct {
 	// Retries limits the retries of a reload in a single run. A daemon has no limit.
 	Retries int
 	Pacing  Pacing
+	Rollout spec.Rollout
 }
 
 // Reloads reports whether the group has a service to reload.
@@ -72,7 +73,7 @@ func mergePolicy(members []*spec.Resource, defaults Pacing, p *spec.Problems) (P
 		}
 		// The others could do without a timing, but not without a command.
 		out, who := setters[key], "these"
-		if strings.HasSuffix(key, "_cmd") || key == "reload_signal" || key == "pid_file" {
+		if strings.HasSuffix(key, "_cmd") || key == "reload_signal" || key == "pid_file" || key == "rollout" {
 			out, who = members, "the group's"
 		}
 		refused = append(refused, out...)
@@ -104,6 +105,7 @@ func mergePolicy(members []*spec.Resource, defaults Pacing, p *spec.Problems) (P
 		VerifyTimeout: verifyTimeout(members),
 		Rollback:      spec.Setting(agreed, "on_reload_failure", "retry") == "rollback",
 		Retries:       spec.Setting(agreed, "reload_retries", defaultReloadRetries),
+		Rollout:       spec.Setting(agreed, "rollout", spec.Rollout{}),
 		Pacing: Pacing{
 			Debounce:          spec.Setting(agreed, "debounce", defaults.Debounce),
 			MaxWait:           spec.Setting(agreed, "max_wait", defaults.MaxWait),

@@ -10,9 +10,10 @@ import (
 	"github.com/confd/confd/resource/status"
 )
 
+// Keys are proposed once they have been Quiet, or have kept changing for LongestQuiet.
+const Quiet, LongestQuiet = time.Second, 10 * time.Second
+
 const (
-	// Keys are proposed once they have been quiet, or have kept changing for longestQuiet.
-	quiet, longestQuiet = time.Second, 10 * time.Second
 	// A driver and a host on its turn write their key at each beat. Patience is how long any host is waited for.
 	beat, Patience = 5 * time.Second, 15 * time.Second
 	// perHost stretches the checks that every host makes, so that a large fleet costs the store no more than a small one.
@@ -136,7 +137,7 @@ func (m *Member) Stale() { m.stale = true }
 
 // Status returns how the rollout stands here.
 func (m *Member) Status() (status.Rollout, error) {
-	s := status.Rollout{Phase: m.record.Phase, Wave: m.record.Wave, Host: m.own.on(m.record.Attempt), Progress: m.progress}
+	s := status.Rollout{Phase: m.record.Phase, Attempt: m.record.Attempt, Wave: m.record.Wave, Host: m.own.on(m.record.Attempt), Progress: m.progress}
 	if m.record.Halt != nil {
 		s.Reason = m.record.Halt.String()
 	}
@@ -144,6 +145,11 @@ func (m *Member) Status() (status.Rollout, error) {
 		return s, cmp.Or(m.fault, m.err)
 	}
 	return s, cmp.Or(m.fault, m.twinError())
+}
+
+// Cause names the first keys that the candidate changes.
+func (m *Member) Cause() string {
+	return status.Cause{Kind: status.Keys, Keys: m.record.Keys, MoreKeys: m.record.MoreKeys}.Text(3)
 }
 
 // due reports whether t has come, and otherwise has Next called again then.
@@ -201,13 +207,13 @@ func (m *Member) put(r Record) Op { return Op{Kind: PutRecord, Record: r, Versio
 func (m *Member) propose() Op {
 	if m.keys == "" || !m.record.outdated(m.keys) {
 		m.firstChange = time.Time{}
-		if h := m.record.Halt; h != nil && h.Unproven && m.keys != "" && m.couldProve() && m.due(m.progress.Add(quiet+m.delay)) {
+		if h := m.record.Halt; h != nil && h.Unproven && m.keys != "" && m.couldProve() && m.due(m.progress.Add(Quiet+m.delay)) {
 			return m.put(m.record.again(m.ID, m.now))
 		}
 		return Op{}
 	}
-	at := m.lastChange.Add(quiet)
-	if limit := m.firstChange.Add(longestQuiet); !m.firstChange.IsZero() && limit.Before(at) {
+	at := m.lastChange.Add(Quiet)
+	if limit := m.firstChange.Add(LongestQuiet); !m.firstChange.IsZero() && limit.Before(at) {
 		at = limit
 	}
 	if m.leaving || !m.due(at.Add(m.delay)) || !m.due(m.progress.Add(m.delay)) {

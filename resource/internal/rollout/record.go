@@ -104,18 +104,18 @@ type Host struct {
 	ID, Version string
 }
 
-// ErrNoRecord and the errors that wrap ErrBadRecord are those of a store that has answered.
+// These are the errors of a store that has answered.
 var (
 	ErrNoRecord  = fmt.Errorf("%w: it is gone", ErrBadRecord)
 	ErrBadRecord = errors.New("the record cannot be used")
-	errNewer     = errors.New("from a newer confd")
+	ErrNewer     = errors.New("from a newer confd")
 )
 
 func decodeRecord(value []byte) (r Record, _ error) {
 	err := json.Unmarshal(value, &r)
 	switch {
 	case r.Format > format:
-		return Record{}, fmt.Errorf("%w: it has format %d, %w", ErrBadRecord, r.Format, errNewer)
+		return Record{}, fmt.Errorf("%w: it has format %d, %w", ErrBadRecord, r.Format, ErrNewer)
 	case err != nil, r.Format != format, r.Origin == "", r.Released.ID == "",
 		r.Phase != status.Released && (r.Candidate.ID == "" || r.Phase != status.Rolling && (r.Phase != status.Halted || r.Halt == nil)):
 		return Record{}, fmt.Errorf("%w: it is damaged", ErrBadRecord)

@@ -21,8 +21,8 @@ const (
 type health struct {
 	err    error
 	probes int
-	// probedAt is when the last probe has ended, and probeAt when the next is due.
-	probedAt, probeAt time.Time
+	// probedAt is when a probe has last failed, passedAt when one has passed, and probeAt when the next is due.
+	probedAt, passedAt, probeAt time.Time
 	// recoverUntil is when a service that has had its old files back should be healthy again.
 	recoverUntil time.Time
 }
@@ -57,7 +57,9 @@ func (s *State) noteHealth(g *group, tx *transaction, r apply.Report) {
 		if note.Level, note.Text = slog.LevelInfo, fmt.Sprintf("The service of %s is healthy again", g.name); h.err != nil {
 			s.do(note)
 		}
-		*h = health{}
+		if *h = (health{passedAt: s.now}); g.baking {
+			h.probeAt = s.now.Add(bakeGap)
+		}
 		return
 	case changed:
 		note.Text = fmt.Sprintf("The service of %s was unhealthy or not started before the change, so the new files stay: %v", g.name, note.Err)
@@ -70,7 +72,9 @@ func (s *State) noteHealth(g *group, tx *transaction, r apply.Report) {
 		h.err, h.probedAt = note.Err, s.now
 	}
 	h.probes++
-	h.probeAt = s.now.Add(min(backOff(firstRetry, h.probes), longestProbe))
+	if h.probeAt = s.now.Add(min(backOff(firstRetry, h.probes), longestProbe)); g.baking {
+		h.probeAt = earliest(h.probeAt, s.now.Add(bakeGap))
+	}
 }
 
 // release has the rest of a batch that health_cmd has refused tried again, now that one of its files has changed.

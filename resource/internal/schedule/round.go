@@ -27,6 +27,8 @@ type group struct {
 	pending map[string]*pending
 	reload  reload
 	health  health
+	// changed says that a file has gone in since it was last observed, and baking that its service is probed even while healthy.
+	changed, baking bool
 	// commands are those that judge its changes.
 	commands string
 	// starting has the steps whose first pass is not over, and restoring those whose restore has yet to begin.

@@ -34,7 +34,8 @@ type State struct {
 	// pending has the dests whose reload is owed.
 	pending map[string]*pending
 	// verifying has, for each verify_cmd, the group whose turn it is, and then those that wait.
-	verifying map[string][]*group
+	verifying    map[string][]*group
+	observations map[string]*observation
 	// polled has the groups that wait for their turn, which the first has until pollAt.
 	polled []*group
 	pollAt time.Time
@@ -56,6 +57,7 @@ func (s *State) Step(now time.Time, events ...Event) []Action {
 	if s.steps == nil {
 		s.steps, s.groups = map[Renderer]*step{}, map[string]*group{}
 		s.pending, s.verifying = map[string]*pending{}, map[string][]*group{}
+		s.observations = map[string]*observation{}
 	}
 	s.now = now
 	s.generation++

@@ -259,7 +259,7 @@ func (t *target) land(s *State, c *change) {
 // accept notes that the files of c have gone in to stay.
 func (t *target) accept(s *State, c *change) {
 	t.announce(s, c)
-	c.outcome = status.Applied
+	c.outcome, t.step.group.changed = status.Applied, true
 	for _, f := range t.files {
 		if a := s.accounts[f.Resource]; a != nil && slices.Contains(c.Dests, f.Path) {
 			a.lastChange = s.now

@@ -8,8 +8,9 @@ import (
 )
 
 var (
-	tieLine   = regexp.MustCompile(`(?im)^[ \t]*(dest|reload[-_]cmd|reload[-_]group|reload[-_]signal|pid[-_]file|verify[-_]cmd|health[-_]cmd)[ \t]*=.*`)
-	guardLine = regexp.MustCompile(`(?im)^[ \t]*(verify|health)[-_]cmd\b`)
+	tieLine     = regexp.MustCompile(`(?im)^[ \t]*(dest|reload[-_]cmd|reload[-_]group|reload[-_]signal|pid[-_]file|verify[-_]cmd|health[-_]cmd)[ \t]*=.*`)
+	guardLine   = regexp.MustCompile(`(?im)^[ \t]*(verify|health)[-_]cmd\b`)
+	rolloutLine = regexp.MustCompile(`(?im)^[ \t]*(\[[^]\n]*)?rol+[-_]?out`)
 	// bundleValue runs up to the next key, since a list may span lines.
 	bundleValue = regexp.MustCompile(`(?im)^[ \t]*bundle\b(.*(?:\n[^=\n]*$)*)`)
 	nameLike    = regexp.MustCompile(`[^\s"'“”‘’\[\],=]+`)
@@ -34,6 +35,9 @@ func (s *Resource) salvage() {
 		if key := strings.ToLower(match[1]) + "_cmd"; s.Shared[key] == nil {
 			s.LostGuards = append(s.LostGuards, key)
 		}
+	}
+	if s.Shared["rollout"] == nil && rolloutLine.MatchString(s.text) {
+		s.LostGuards = append(s.LostGuards, "rollout")
 	}
 	if value := bundleValue.FindStringSubmatch(s.text); value != nil {
 		s.BundleWords = nameLike.FindAllString(value[1], -1)

@@ -22,7 +22,7 @@ const DefaultCheckTimeout = time.Minute
 const HealthyFor = 3 * time.Second
 
 // Guards are the keys without which a group must not run.
-var Guards = []string{"verify_cmd", "health_cmd"}
+var Guards = []string{"verify_cmd", "health_cmd", "rollout"}
 
 // Resource is one resource file, decoded. It does not change afterwards.
 type Resource struct {
@@ -93,6 +93,8 @@ func (s *Resource) decode(data []byte) {
 		if decode, known := decoders[e.Name()]; known {
 			s.entries[e.Name()] = e
 			s.fault(decode(s, e))
+		} else if e.Name() == "rollout" {
+			s.fault(e.Errorf("rollout is a table of its own; write [rollout] on a line below all keys of [template]"))
 		} else if nearest := suggest.Nearest(e.Name(), slices.Sorted(maps.Keys(decoders))); nearest != "" {
 			strays[nearest] = e
 			s.warn(e.Errorf("unknown key %q is ignored; did you mean %q?", e.Key, nearest))
@@ -119,6 +121,7 @@ func (s *Resource) decode(data []byte) {
 	s.fault(s.checkReload())
 	s.fault(s.planForEach())
 	s.fault(s.chooseSources(data))
+	s.fault(s.decodeRollout())
 }
 
 // templateTable returns the table [template] and its line.
@@ -133,8 +136,10 @@ func (s *Resource) templateTable(data []byte) (*tomlfile.Table, int, error) {
 		return nil, 0, fmt.Errorf("%s:1: there is no [template] table; put the line [template] above src and dest", s.File)
 	}
 	for i, e := range entries {
-		if e.Name() == "backend" {
-			s.entries["backend"] = e
+		if e.Name() == "backend" || e.Name() == "rollout" {
+			s.entries[e.Name()] = e
+		} else if suggest.Nearest(e.Name(), []string{"rollout"}) != "" { // or every host would take each change at once
+			s.fault(e.Errorf("%q is unknown; did you mean [rollout]?", e.Key))
 		} else if i != at {
 			s.warn(e.Errorf("%q is outside [template] and is ignored", e.Key))
 		}

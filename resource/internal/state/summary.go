@@ -38,6 +38,7 @@ type saved struct {
 	All       *status.Pause        `json:"pause,omitempty"`
 	Except    []string             `json:"except,omitempty"`
 	Resources map[string]*resource `json:"resources"`
+	Rollouts  map[string]Record    `json:"rollouts,omitempty"`
 }
 
 // Resource is what the commands need to know of one while confd is stopped.
