@@ -46,7 +46,7 @@ func hideRecords(feed *backends.Feed, p plan.Plan) {
 
 // open returns its store, which stays open until release is called.
 func (st staged) open(ctx context.Context, feed *backends.Feed) (_ *rollout.Store, release func(), _ error) {
-	backend, release, err := feed.Backend(ctx, st.Stage.Source)
+	backend, release, err := feed.Backend(ctx, st.Store)
 	swapper, able := backend.(backends.Swapper)
 	if err == nil && !able {
 		err = fmt.Errorf("%w: its store has no compare-and-swap", rollout.ErrBadRecord)
@@ -69,8 +69,8 @@ func (st staged) open(ctx context.Context, feed *backends.Feed) (_ *rollout.Stor
 func (st staged) read(ctx context.Context, feed *backends.Feed, only bool) error {
 	scopes := make([]backends.Scope, len(st.resources))
 	for i, s := range st.resources {
-		if scopes[i] = s.Scope; only && st.Stage.Source.ID != "" {
-			scopes[i].Sources = []backends.Source{st.Stage.Source}
+		if scopes[i] = s.Scope; only && st.Store.ID != "" {
+			scopes[i].Sources = []backends.Source{st.Store}
 			scopes[i].Sources[0].Optional = false
 		}
 	}
@@ -98,7 +98,7 @@ func (st staged) explain(err error) error {
 
 // memoryID names its record in the state folder.
 func (st staged) memoryID() string {
-	return stage.Sum(fmt.Appendf(nil, "%q %q %q %s", st.Stage.Source.Identity, st.Path, st.Name, st.Covers.Hash()))[:16]
+	return stage.Sum(fmt.Appendf(nil, "%q %q %q %s", st.Store.Identity, st.Path, st.Name, st.Covers.Hash()))[:16]
 }
 
 // settle gives st the released keys, for a run that takes no part. With a host's id, it keeps a candidate which that host has passed.

@@ -17,8 +17,9 @@ import (
 // Stage gives the resources of a rollout one version of its staged keys, with all others as the store has them. It is safe for concurrent use.
 type Stage struct {
 	Covers rollout.Covers
-	Source backends.Source
-	views  map[*spec.Resource]string
+	// Store is the source that it stages. It is zero for the feed's own backend.
+	Store backends.Source
+	views map[*spec.Resource]string
 
 	mu       sync.Mutex
 	readings map[*spec.Resource]backends.Reading
@@ -40,8 +41,8 @@ func NewStage(r spec.Rollout, resources []*spec.Resource) *Stage {
 	}
 	views := map[string]rollout.View{}
 	for _, s := range resources {
-		st.Source, _ = s.Staged(r)
-		view := rollout.View{Prefix: "/" + strings.TrimPrefix(s.Scope.Prefix, "/"), Mount: strings.TrimSuffix(path.Join("/", st.Source.Mount), "/")}
+		st.Store, _ = s.Staged(r)
+		view := rollout.View{Prefix: "/" + strings.TrimPrefix(s.Scope.Prefix, "/"), Mount: strings.TrimSuffix(path.Join("/", st.Store.Mount), "/")}
 		for _, key := range s.Scope.Keys {
 			view.Keys = append(view.Keys, path.Join("/", key))
 		}
@@ -57,7 +58,7 @@ func NewStage(r spec.Rollout, resources []*spec.Resource) *Stage {
 // layerOf returns the index of the staged layer, or -1 if that gives r no keys.
 func (st *Stage) layerOf(r backends.Reading) int {
 	return slices.IndexFunc(r.Layers, func(l backends.Layer) bool {
-		return st.Source.ID == "" || l.Source.ID == st.Source.ID && l.Source.Name == st.Source.Name
+		return st.Store.ID == "" || l.Source.ID == st.Store.ID && l.Source.Name == st.Store.Name
 	})
 }
 

@@ -38,7 +38,7 @@ type heard struct {
 }
 
 func (m *Member) resetWaits() {
-	m.since, m.heard, m.orphan, m.watchAt = m.now, map[string]heard{}, false, m.now.Add(m.stretched()-Patience+beat)
+	m.since, m.heard, m.orphan, m.watchAt = m.now, map[string]heard{}, false, m.now.Add(m.stretched()-patience+beat)
 }
 
 // silent reports whether a key has been as it is for too long.
@@ -46,7 +46,7 @@ func (m *Member) silent(h Host) bool {
 	if last, known := m.heard[h.ID]; !known || last.version != h.Version {
 		m.heard[h.ID] = heard{h.Version, m.now}
 	}
-	return m.now.Sub(m.heard[h.ID].at) >= Patience
+	return m.now.Sub(m.heard[h.ID].at) >= patience
 }
 
 func (m *Member) driverDone(op Op, result Result) {
@@ -118,7 +118,7 @@ func (m *Member) drive() Op {
 
 // conclude returns what the listed hosts call for, or nothing while the wave is under way.
 func (m *Member) conclude() Op {
-	r, over := m.record, m.now.Sub(m.since) >= Patience
+	r, over := m.record, m.now.Sub(m.since) >= patience
 	if i := slices.IndexFunc(m.hosts, func(h Host) bool { return h.on(r.Attempt) == status.HostFailed }); i >= 0 {
 		return m.put(r.halted(Halt{Host: m.hosts[i].ID, Reason: m.hosts[i].Reason}))
 	}

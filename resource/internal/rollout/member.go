@@ -11,11 +11,14 @@ import (
 )
 
 // Keys are proposed once they have been Quiet, or have kept changing for LongestQuiet.
-const Quiet, LongestQuiet = time.Second, 10 * time.Second
+const (
+	Quiet        = time.Second
+	LongestQuiet = 10 * time.Second
+)
 
 const (
-	// A driver and a host on its turn write their key at each beat. Patience is how long any host is waited for.
-	beat, Patience = 5 * time.Second, 15 * time.Second
+	// A driver and a host on its turn write their key at each beat. patience is how long any host is waited for.
+	beat, patience = 5 * time.Second, 15 * time.Second
 	// perHost stretches the checks that every host makes, so that a large fleet costs the store no more than a small one.
 	perHost = 30 * time.Millisecond
 	// stagger spreads what every host would do at one moment, among about that many hosts.
@@ -179,7 +182,7 @@ func (m *Member) Next(now time.Time, local Local) (Op, time.Time) {
 }
 
 func (m *Member) stretched() time.Duration {
-	return Patience + time.Duration(m.Random()*float64(m.record.Fleet)*2*float64(perHost))
+	return patience + time.Duration(m.Random()*float64(m.record.Fleet)*2*float64(perHost))
 }
 
 func (m *Member) next() Op {

@@ -232,7 +232,7 @@ type daemon struct {
 	// runs is the version that it has last been given, which has had its verdict from settledAt on.
 	runs            string
 	settledAt, wake time.Duration
-	wasSick, busy   bool
+	wasSick         bool
 }
 
 func (m *machine) clock() time.Time {
