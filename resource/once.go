@@ -26,9 +26,10 @@ type pass struct {
 	fresh int
 	// begun says that the first read is over. Cached says that the cache stands in for a store, so that nothing is read again.
 	begun, cached bool
+	postponed     map[*worker]error
+	rollouts      []staged
 	// notes are those that have been logged of the rollouts.
-	rollouts []staged
-	notes    []string
+	notes []string
 }
 
 // Once applies every resource once, in file-name order, with a shared reload after its
@@ -64,7 +65,7 @@ func (r *Runner) pass(ctx context.Context, unstarted bool) error {
 
 func (e *engine) applyAll(ctx context.Context) error {
 	planned := e.load(true)
-	p := &pass{engine: e, workers: e.loaded.workers, policies: map[*plan.Group]plan.Policy{}, fresh: len(e.loaded.workers)}
+	p := &pass{engine: e, workers: e.loaded.workers, policies: map[*plan.Group]plan.Policy{}, fresh: len(e.loaded.workers), postponed: map[*worker]error{}}
 	for _, g := range planned.Plan.Groups {
 		p.policies[g] = e.policy(g.Policy)
 	}
@@ -78,6 +79,7 @@ func (e *engine) applyAll(ctx context.Context) error {
 		return err
 	}
 	p.begun = true
+	p.postpone()
 	p.send(p.workers, nil)
 	for rest := p.workers; len(rest) > 0 && ctx.Err() == nil; {
 		p.prepareFor(ctx, rest[0].step)

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -361,4 +362,24 @@ func TestPauseBeforeTheFirstFileStartsNoProgram(t *testing.T) {
 		r.prepare(false)
 		r.wantLog(1, "a was paused before confd had made its files")
 	})
+}
+
+func TestProgramStartsOnWhatWorkedAfterARejection(t *testing.T) {
+	for value, want := range map[string]string{"sick too": "a=1", "2": "a=2"} {
+		withRig(t, func(r *rig) {
+			r.serve()
+			r.add("a", reload, health)
+			r.restart()
+			r.apply("a", "sick")
+			r.newContainer()
+			r.put("a", value)
+			r.opts.Program, r.opts.Watch = struct{ Program }{}, true
+			r.prepare(true)
+			r.wantFiles("a=1")
+			ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
+			defer cancel()
+			r.runner.Run(ctx)
+			r.wantFiles(want)
+		})
+	}
 }

@@ -46,6 +46,7 @@ func (p *pass) read(ctx context.Context, workers []*worker) error {
 		}
 	}
 	p.stage(ctx, workers)
+	p.withhold()
 	return err
 }
 

@@ -158,6 +158,12 @@ func rollback(setup Setup, files map[state.Place]state.Version) (map[string][]gi
 	return targets, err
 }
 
+// CanRestore reports whether the files that last worked are in place, or can be made again.
+func CanRestore(setup Setup) bool {
+	_, err := lastWorked(setup, schedule.Restore{})
+	return err == nil
+}
+
 // lastWorked returns the targets whose files have to be made again from the history.
 func lastWorked(setup Setup, want schedule.Restore) (map[string][]givenFile, error) {
 	first, good := setup.Resources[0], map[state.Place]state.Version{}

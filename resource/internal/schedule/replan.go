@@ -30,7 +30,7 @@ func (e Planned) happen(s *State) {
 		changed[g], rejudged[g] = g.policy != policy, known && g.commands != gp.Policy.Commands()
 		if g.commands = gp.Policy.Commands(); g.policy.HealthCmd != policy.HealthCmd {
 			if g.health = (health{}); known { // as after the first pass for a program
-				g.health.probeAt, g.health.recoverUntil = s.now.Add(firstRetry), s.now.Add(plan.HealthyFor)
+				g.health.probeAt, g.health.recoverUntil = s.now.Add(firstRetry), s.now.Add(policy.HealthTimeout)
 			}
 		}
 		g.name, g.policy, g.circular, g.rank, g.pacer.Pacing = gp.Name, policy, gp.Circular, gp.Steps[len(gp.Steps)-1].Rank, policy.Pacing
