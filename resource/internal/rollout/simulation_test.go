@@ -188,6 +188,8 @@ type ledger struct {
 	released  map[string]bool
 	// named has each version with the hosts that a wave has named for it.
 	named map[[2]string]bool
+	// claimed has the last attempt in which each host has begun a turn that the record then gave it.
+	claimed map[string]uint64
 	// These are by attempt.
 	passed, failed map[uint64]bool
 	// refused is the candidate of the last halt for a failure, and excused says that keys were written since its proposal.
@@ -198,7 +200,7 @@ type ledger struct {
 }
 
 func newLedger() ledger {
-	return ledger{values: map[string]string{"": "0"}, released: map[string]bool{}, named: map[[2]string]bool{}, passed: map[uint64]bool{}, failed: map[uint64]bool{}}
+	return ledger{values: map[string]string{"": "0"}, released: map[string]bool{}, named: map[[2]string]bool{}, passed: map[uint64]bool{}, failed: map[uint64]bool{}, claimed: map[string]uint64{}}
 }
 
 func (w *world) allowed() int {
@@ -214,6 +216,9 @@ func (w *world) checkSwap(key string, value []byte) {
 		h := hostOf(backends.Item{Key: key, Value: value})
 		if w.trace != nil && len(w.machines) < 100 {
 			w.logf("  %s: %s in %d, left %t", h.ID, h.State, h.Attempt, h.Left)
+		}
+		if h.State == status.HostApplying && w.record.Phase == status.Rolling && w.record.Attempt == h.Attempt && slices.Contains(w.record.Hosts, h.ID) {
+			w.claimed[h.ID] = h.Attempt
 		}
 		w.passed[h.Attempt] = w.passed[h.Attempt] || h.State == status.HostPassed
 		w.failed[h.Attempt] = w.failed[h.Attempt] || h.State == status.HostFailed
@@ -278,6 +283,9 @@ func (w *world) checkRun(m *machine) {
 		return
 	}
 	attempt, onTurn, running := m.member.took, 0, 0
+	if w.claimed[m.id] != attempt {
+		w.failf("%s takes a turn that it has not claimed, or that was over by then", m.id)
+	}
 	for _, other := range w.machines {
 		if other.daemon != nil && other.member != nil && other.member.took == attempt {
 			if running++; other.member.OnTurn() {
