@@ -91,3 +91,32 @@ groups:
         annotations:
           summary: "Changes take over 30 s to reach the service on {{ $labels.instance }}"
           description: "Look for a slow check_cmd or reload_cmd, or a long debounce."
+
+      # Every host of a rollout sees the same, so these give one alert for each rollout.
+      - alert: ConfdRolloutHalted
+        expr: count by (rollout) (confd_rollout_halted == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The rollout {{ $labels.rollout }} is halted"
+          description: "The store has keys that the hosts do not take. confd rollout status says who has failed and why."
+
+      # Keep both times above the longest bake.
+      - alert: ConfdRolloutStuck
+        expr: >-
+          count by (rollout) (time() - confd_rollout_progress_timestamp_seconds > 1800
+          and (confd_rollout_rolling == 1 or time() - confd_rollout_held_timestamp_seconds > 1800)
+          unless confd_rollout_halted == 1)
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rollout {{ $labels.rollout }} has made no progress for 30 minutes"
+          description: "A change is neither released nor halted. confd rollout status shows the wave and its hosts."
+
+      - alert: ConfdRolloutFaulty
+        expr: count by (rollout) (confd_rollout_faulty == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} hosts cannot follow the rollout {{ $labels.rollout }}"
+          description: "Their staged keys stay as they are. confd status on one of them says what to do."

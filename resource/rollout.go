@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path"
 	"slices"
@@ -142,12 +143,17 @@ func (o Options) hostID() (string, error) {
 	if id == "" {
 		id, _ = os.Hostname()
 	}
+	return id, CheckHostID(id)
+}
+
+// CheckHostID returns why id cannot be an [Options.HostID], or nil.
+func CheckHostID(id string) error {
 	if id == "" || id[0] == '.' || len(id) > 253 || !utf8.ValidString(id) || strings.ContainsFunc(id, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@", r)
 	}) {
-		return "", fmt.Errorf("the host's id %q becomes part of a key, so it may hold only letters, digits and ._-@; set another with -host-id", id)
+		return fmt.Errorf("the host's id %q becomes part of a key, so it must be up to 253 letters, digits and ._-@, with no dot first; set another with -host-id", id)
 	}
-	return id, nil
+	return nil
 }
 
 // Rollout is an operator's handle of a fleet rollout. It needs no daemon.
@@ -155,6 +161,7 @@ type Rollout struct {
 	staged  staged
 	store   *rollout.Store
 	release func()
+	log     *slog.Logger
 }
 
 // OpenRollout returns the rollout of that name in opts.Confdir or, for "", its only one.
@@ -178,7 +185,7 @@ func OpenRollout(ctx context.Context, feed *backends.Feed, opts Options, name st
 		return nil, fmt.Errorf("name one of the rollouts: %s", strings.Join(names, ", "))
 	}
 	hideRecords(feed, planned)
-	r := &Rollout{staged: newStaged(all[i])}
+	r := &Rollout{staged: newStaged(all[i]), log: opts.log()}
 	var err error
 	if r.store, r.release, err = r.staged.open(ctx, feed); err != nil {
 		return nil, r.explain(err)
@@ -207,6 +214,49 @@ func (r *Rollout) Status(ctx context.Context) (status.Fleet, error) {
 	fleet, err := r.store.Describe(ctx)
 	fleet.Name = r.Name()
 	return fleet, r.explain(err)
+}
+
+// gatePoll is how often Await reads a record that has not changed, since the keys may have.
+const gatePoll = 10 * time.Second
+
+// Await is Status, once the store's keys are released or halted, or the wait is over. It waits through an outage
+// and for a first record. Meanwhile it reads no report, and no keys while a change is rolling.
+func (r *Rollout) Await(ctx context.Context, wait time.Duration) (status.Fleet, error) {
+	if wait <= 0 {
+		return r.Status(ctx)
+	}
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	recordChanged, stopWatch := watchKey(waiting, r.store.Swapper.(backends.Backend), r.store.RecordKey())
+	defer stopWatch()
+	for warned := false; ; {
+		var fleet status.Fleet
+		decided, err := r.store.Decided(waiting)
+		if decided {
+			fleet, err = r.Status(waiting)
+		} else {
+			err = r.explain(err)
+		}
+		pause := gatePoll
+		switch {
+		case waiting.Err() != nil:
+			return r.Status(ctx)
+		case err == nil && (fleet.Done() || fleet.Refused()),
+			errors.Is(err, backends.ErrRefused), errors.Is(err, rollout.ErrBadRecord) && !errors.Is(err, ErrNoRecord):
+			return fleet, err
+		case err != nil:
+			if pause = joinRetry; !warned {
+				r.log.Warn(fmt.Sprintf("Still waiting for the %v", err))
+			}
+		}
+		warned = err != nil
+		select {
+		case <-recordChanged:
+		case <-time.After(pause):
+		case <-waiting.Done():
+			return r.Status(ctx)
+		}
+	}
 }
 
 // Abort halts it now. The hosts that have taken the change go back.

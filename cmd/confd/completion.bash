@@ -40,7 +40,13 @@ _confd() {
 			last=${word/#--/-}
 			case $last in
 			@VALUED@) flag=$last ;;
-			@COMMAND@) command=${command:-$word} ;;
+			-*) ;;
+			*)
+				case $command:$word in
+				rollout:*) command=rollout-action ;;
+				:*) case $word in @COMMAND@) command=$word ;; esac ;;
+				esac
+				;;
 			esac
 		fi
 	done
@@ -58,6 +64,7 @@ _confd() {
 	*:-*) _confd_offer - @FLAGS@ ;;
 	:*) _confd_offer "" @COMMANDS@ @BACKENDS@ ;;
 	completion:*) _confd_offer "" bash zsh ;;
+	rollout:*) _confd_offer "" @ACTIONS@ ;;
 	render:[./~]*) _confd_paths -f ;;
 	render:* | history:* | rollback:* | pause:* | resume:*) _confd_resources ;;
 	esac

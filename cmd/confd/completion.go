@@ -45,6 +45,7 @@ func fillCompletion(script string, parts ...string) string {
 	}
 	return strings.NewReplacer(append(parts,
 		"@COMMANDS@", strings.Join(commands, " "), "@COMMAND@", strings.Join(commands, "|"),
+		"@ACTIONS@", strings.Join(settings.RolloutActions(), " "),
 		"@BACKENDS@", strings.Join(settings.Backends(), " "), "@VALUED@", strings.Join(append(valued, "-n"), "|"),
 	)...).Replace(script)
 }

@@ -22,7 +22,13 @@ _confd() {
 			case ${word/#--/-} in
 			-confdir=*) confdir=${word#*=} ;;
 			@VALUED@) flag=${word/#--/-} ;;
-			@COMMAND@) command=${command:-$word} ;;
+			-*) ;;
+			*)
+				case $command:$word in
+				rollout:*) command=rollout-action ;;
+				:*) case $word in @COMMAND@) command=$word ;; esac ;;
+				esac
+				;;
 			esac
 		fi
 	done
@@ -43,6 +49,7 @@ _confd() {
 	*:-*) _describe flag flags ;;
 	:*) _describe command subcommands; compadd @BACKENDS@ ;;
 	completion:*) compadd bash zsh ;;
+	rollout:*) compadd @ACTIONS@ ;;
 	render:[./~]*) _files ;;
 	render:* | history:* | rollback:* | pause:* | resume:*)
 		confdir=${confdir/#\~/$HOME}/conf.d/

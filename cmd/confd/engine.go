@@ -62,7 +62,7 @@ func (a *app) options(s settings.Settings, base resource.Options) (resource.Opti
 		Program: base.Program, Settled: base.Settled, Preview: base.Preview, Log: a.log,
 		Strict: s.Strict, Template: template.Options{Strict: s.Strict},
 		Pacing:  resource.Pacing{Debounce: s.Debounce, MaxWait: s.MaxWait, MinReloadInterval: s.MinReloadInterval},
-		Sources: sources, State: base.State, StateSecrets: s.CacheSecrets,
+		Sources: sources, State: base.State, StateSecrets: s.CacheSecrets, HostID: s.HostID,
 	}
 	opts.OwnSource = func(file string, content []byte) (backends.Source, []string, error) {
 		layer, line, warnings, err := settings.ReadBackend(file, content)
@@ -84,6 +84,9 @@ func (a *app) options(s settings.Settings, base resource.Options) (resource.Opti
 	var err error
 	if s.SecretKeyring != "" {
 		opts.Template.Keyring, err = template.LoadKeyring(s.SecretKeyring)
+	}
+	if s.HostID != "" {
+		err = cmp.Or(err, resource.CheckHostID(s.HostID))
 	}
 	return opts, cmp.Or(sourceErr, err)
 }

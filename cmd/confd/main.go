@@ -20,6 +20,8 @@ const (
 	exitUsage   = 2
 	// These are as for diff(1).
 	exitChanges, exitTrouble = 1, 2
+	// These are of confd rollout status, beside exitTrouble.
+	exitHalted, exitUnderWay = 1, 3
 )
 
 var errStrict = errors.New("with -strict, the warnings about the settings are errors")
@@ -76,7 +78,7 @@ func run(args []string) int {
 	for _, line := range template.Excerpt(err) {
 		a.log.Log(context.Background(), logging.LevelFatal, line)
 	}
-	if s.Command == "diff" {
+	if s.Command == "diff" || s.GatesRollout() {
 		return exitTrouble
 	}
 	return max(status, exitFailure)
@@ -97,6 +99,8 @@ func (a *app) dispatch() (int, error) {
 		return 0, a.history()
 	case a.Controls():
 		return 0, a.operate()
+	case a.Command == "rollout":
+		return a.rollout()
 	case a.Command == "backends":
 		return 0, a.listBackends()
 	case a.Command == "diff":

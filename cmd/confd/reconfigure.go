@@ -56,6 +56,7 @@ func (d *daemon) reread() (settings.Settings, []string, error) {
 	}
 	for name, changed := range map[string]bool{
 		"onetime": next.Onetime, "log_format": next.LogFormat != d.LogFormat, "metrics_addr": next.MetricsAddr != d.MetricsAddr,
+		"host_id": next.HostID != d.HostID,
 	} {
 		if changed {
 			d.log.Warn(fmt.Sprintf("%s: the new %s takes effect at the next start", d.ConfigFile, name))
@@ -65,6 +66,7 @@ func (d *daemon) reread() (settings.Settings, []string, error) {
 		next.Watch = d.Watch
 	}
 	next.Onetime, next.LogFormat, next.MetricsAddr, next.Program, next.Wait = false, d.LogFormat, d.MetricsAddr, d.Program, d.Wait
+	next.HostID = d.HostID
 	return next, warnings, nil
 }
 

@@ -29,6 +29,8 @@ func (a *app) render() error {
 		}
 		return resource.RenderTemplate(ctx, feed, opts, "stdin", os.Stdin, templates, os.Stdout)
 	case !a.namesTemplate(name):
+		opts.State = a.readState(a.usedFolder())
+		defer opts.State.Close()
 		return resource.Render(ctx, feed, opts, name, os.Stdout)
 	}
 	f, err := os.Open(name)

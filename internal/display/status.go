@@ -28,7 +28,18 @@ func Status(r status.Report, now time.Time) string {
 			res.Name, resourceState(res), since(res.LastSuccess, now, " ago"), since(res.LastChange, now, " ago"),
 			strconv.FormatUint(failures, 10), res.Dest,
 		})
-		faults = append(faults, fault(res.Name, res.Error))
+		if res.State != status.Held { // its rollout says why, once for all
+			faults = append(faults, fault(res.Name, res.Error))
+		}
+	}
+	rollouts := [][]string{{"ROLLOUT", "PHASE", "WAVE", "THIS HOST", "HELD FOR", "LAST PROGRESS"}}
+	for _, o := range r.Rollouts {
+		wave := ""
+		if o.Wave > 0 {
+			wave = strconv.Itoa(o.Wave)
+		}
+		rollouts = append(rollouts, []string{o.Name, string(o.Phase), wave, string(o.Host), since(o.HeldSince, now, ""), since(o.Progress, now, " ago")})
+		faults = append(faults, fault("rollout "+o.Name+" is halted", o.Reason), fault("rollout "+o.Name, strings.TrimPrefix(o.Error, "rollout "+o.Name+": ")))
 	}
 	for _, problem := range r.Problems {
 		faults = append(faults, fault("problem", problem))
@@ -42,7 +53,7 @@ func Status(r status.Report, now time.Time) string {
 	} else if r.Ready {
 		verdict = "Ready: "
 	}
-	return aligned(stores) + aligned(resources) + pauses(r.Resources, now) + below + verdict + Printable(r.Summary()) + "\n"
+	return aligned(stores) + aligned(resources) + aligned(rollouts) + pauses(r.Resources, now) + below + verdict + Printable(r.Summary()) + "\n"
 }
 
 func storeState(s status.Store) string {
@@ -58,7 +69,7 @@ func storeState(s status.Store) string {
 
 func resourceState(r status.Resource) string {
 	state := string(r.State)
-	if r.Step != "" && r.State != status.Unhealthy {
+	if r.Step != "" && r.State != status.Unhealthy && r.State != status.Held {
 		state += " at " + string(r.Step)
 	}
 	if r.Pause != nil && r.State != status.Paused {

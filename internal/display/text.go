@@ -1,4 +1,4 @@
-// Package display words what the commands status, history, pause, resume and rollback print.
+// Package display words what the commands status, history, pause, resume, rollback and rollout print.
 package display
 
 import (

@@ -47,6 +47,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.stores(report.Stores)
 	out.resources(report.Resources)
 	out.failures(report.Resources)
+	out.rollouts(report.Rollouts)
 
 	h := report.ChangeToReload
 	desc := prometheus.NewDesc("confd_change_to_reload_seconds", "Time from seeing a change to the end of its reload.", nil, nil)
@@ -74,7 +75,7 @@ func (out sink) resources(resources []status.Resource) {
 	paused := out.gauge("resource_paused_timestamp_seconds", "When the resource was paused; absent unless it is.", "resource")
 	until := out.gauge("resource_paused_until_timestamp_seconds", "When its pause ends; absent unless it ends by itself.", "resource")
 	unhealthy := out.gauge("resource_unhealthy", "1 while dest is in sync and health_cmd fails; absent otherwise.", "resource")
-	states := map[status.State]float64{status.Waiting: 0, status.OK: 0, status.Differs: 0, status.Failing: 0, status.Paused: 0, status.Unhealthy: 0}
+	states := map[status.State]float64{status.Waiting: 0, status.OK: 0, status.Differs: 0, status.Failing: 0, status.Paused: 0, status.Unhealthy: 0, status.Held: 0}
 	for _, r := range resources {
 		states[r.State]++
 		failing(number(r.State == status.Failing), r.Name)
@@ -92,6 +93,23 @@ func (out sink) resources(resources []status.Resource) {
 	count := out.gauge("resources", "Resources in each state.", "state")
 	for state, n := range states {
 		count(n, string(state))
+	}
+}
+
+func (out sink) rollouts(rollouts []status.Rollout) {
+	rolling := out.gauge("rollout_rolling", "Whether a change is on its way through the fleet.", "rollout")
+	halted := out.gauge("rollout_halted", "Whether a change is halted.", "rollout")
+	faulty := out.gauge("rollout_faulty", "Whether this host cannot follow the record, or shares its id with another.", "rollout")
+	wave := out.gauge("rollout_wave", "The number of the present wave; 0 without one.", "rollout")
+	held := out.gauge("rollout_held_timestamp_seconds", "Since when the store has had staged keys that this host does not run; absent unless it has.", "rollout")
+	progress := out.gauge("rollout_progress_timestamp_seconds", "When this host last saw the record change.", "rollout")
+	for _, r := range rollouts {
+		rolling(number(r.Phase == status.Rolling), r.Name)
+		halted(number(r.Phase == status.Halted), r.Name)
+		faulty(number(r.Error != ""), r.Name)
+		wave(float64(r.Wave), r.Name)
+		timestamp(held, r.HeldSince, r.Name)
+		timestamp(progress, r.Progress, r.Name)
 	}
 }
 

@@ -58,6 +58,10 @@ func troubled() status.Report {
 			{Name: "held", State: status.Paused, Pause: &status.Pause{Since: time.Unix(30, 0).UTC(), Until: time.Unix(40, 0).UTC()}},
 			{Name: "sick", State: status.Unhealthy},
 		},
+		Rollouts: []status.Rollout{
+			{Name: "edge", Phase: status.Halted, Wave: 2, HeldSince: time.Unix(50, 0).UTC(), Progress: time.Unix(60, 0).UTC()},
+			{Name: "mail", Phase: status.Rolling, Error: "damaged"},
+		},
 	}
 	r.ChangeToReload.Observe(2 * time.Second)
 	return r
@@ -119,6 +123,10 @@ func TestMetrics(t *testing.T) {
 		`confd_resource_step_failures_total{resource="web",step="check"} 2`,
 		`confd_resource_paused_timestamp_seconds{resource="held"} 30`, `confd_resource_paused_until_timestamp_seconds{resource="held"} 40`,
 		`confd_resource_unhealthy{resource="sick"} 1`, `confd_resources{state="paused"} 1`,
+		`confd_resources{state="held"} 0`, `confd_rollout_wave{rollout="edge"} 2`,
+		`confd_rollout_halted{rollout="edge"} 1`, `confd_rollout_rolling{rollout="edge"} 0`, `confd_rollout_faulty{rollout="edge"} 0`,
+		`confd_rollout_halted{rollout="mail"} 0`, `confd_rollout_rolling{rollout="mail"} 1`, `confd_rollout_faulty{rollout="mail"} 1`,
+		`confd_rollout_held_timestamp_seconds{rollout="edge"} 50`, `confd_rollout_progress_timestamp_seconds{rollout="edge"} 60`,
 		`confd_store_connected{store="etcd"} 0`, `confd_store_cached{store="etcd"} 1`,
 		`confd_change_to_reload_seconds_bucket{le="1"} 0`, `confd_change_to_reload_seconds_bucket{le="2.5"} 1`,
 	} {

@@ -65,6 +65,10 @@ func Commands() []Command {
 			about: "The store's present state is then applied, over any edit by hand; confd diff shows it first.\nIt also works while confd is stopped.",
 		},
 		{
+			Name: "rollout", Help: "show or steer a change on its way through the fleet", arg: "ACTION [NAME]", flags: append(slices.Clone(store), "wait", "json"),
+			need: "one of the actions " + strings.Join(RolloutActions(), ", "), about: rolloutAbout,
+		},
+		{
 			Name: "completion", Help: "print a completion script for the shell", arg: "bash|zsh", need: "bash or zsh",
 			about: `Load it from the shell's start-up file, as in: eval "$(confd completion bash)"`,
 		},
@@ -132,12 +136,15 @@ func (l *loader) settleCommand() error {
 	case len(l.Args) > most:
 		return usagef("confd %s is given a word too many; write confd %s [flags], with = before the value of a switch", c.Name, strings.TrimSpace(c.Name+" "+c.arg))
 	case c.need != "" && (len(l.Args) == 0 || l.Args[0] == ""),
-		c.Name == "completion" && l.Args[0] != "bash" && l.Args[0] != "zsh":
+		c.Name == "completion" && l.Args[0] != "bash" && l.Args[0] != "zsh",
+		c.Name == "rollout" && !slices.Contains(RolloutActions(), l.Args[0]):
 		return usagef("confd %s needs %s; write confd %[1]s %[3]s", c.Name, c.need, c.arg)
 	case c.Name == "version":
 		l.Version = true
 	case c.Name == "help":
 		return l.settleHelp()
+	case c.Name == "rollout":
+		return l.settleRollout()
 	case l.Controls():
 		return l.settleControl()
 	}

@@ -12,6 +12,8 @@ type Kind struct {
 	Name, Help string
 	// Watches says that it tells of changes. Any other is polled.
 	Watches bool
+	// Swaps says that it can keep the record of a rollout.
+	Swaps bool
 	// Secret says that it is cached only when asked, and OfMachine that it never is:
 	// what a machine says of itself must not outlive it in an image.
 	Secret, OfMachine bool
@@ -45,11 +47,11 @@ var (
 )
 
 var kinds = []Kind{
-	{Name: "etcd", Help: "etcd, by its v3 API", Watches: true, Place: Server},
-	{Name: "etcdv3", Help: "another name for etcd", Watches: true, Place: Server, alias: "etcd"},
-	{Name: "consul", Help: "Consul's key-value store", Watches: true, Place: Server, ambient: consulVariables},
+	{Name: "etcd", Help: "etcd, by its v3 API", Watches: true, Swaps: true, Place: Server},
+	{Name: "etcdv3", Help: "another name for etcd", Watches: true, Swaps: true, Place: Server, alias: "etcd"},
+	{Name: "consul", Help: "Consul's key-value store", Watches: true, Swaps: true, Place: Server, ambient: consulVariables},
 	{Name: "consul-services", Help: "the healthy instances of Consul's services", Watches: true, Place: Server, tag: "consul", ambient: consulVariables},
-	{Name: "redis", Help: "Redis strings and hashes", Watches: true, Place: Server},
+	{Name: "redis", Help: "Redis strings and hashes", Watches: true, Swaps: true, Place: Server},
 	{Name: "vault", Help: "Vault secrets", Secret: true, Secrecy: backends.AllSecret, Place: Server, ambient: vaultVariables},
 	{Name: "zookeeper", Help: "ZooKeeper nodes", Watches: true, Place: Server},
 	{Name: "ssm", Help: "AWS Systems Manager parameters", Secret: true, Secrecy: backends.SomeSecret, Place: AWS, ambient: awsVariables},

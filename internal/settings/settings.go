@@ -44,6 +44,7 @@ type Settings struct {
 	CacheDir      string
 	CacheSecrets  bool
 	StateDir      string
+	HostID        string
 
 	// These are for the commands that list them among their flags.
 	Values, JSON, Retry bool
@@ -173,7 +174,7 @@ func (l *loader) load(args, environ []string) error {
 	l.Watch = l.Watch && !l.Onetime
 	l.settleInterval()
 	l.warnOfFork()
-	return cmp.Or(err, l.settleDiff(), l.settleSources())
+	return cmp.Or(err, l.settleDiff(), l.refuseNoopRollout(), l.settleSources())
 }
 
 func (l *loader) settleStore() {

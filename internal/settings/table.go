@@ -56,6 +56,7 @@ func table(s *Settings) []setting {
 		{flag: "cache-dir", arg: "DIR", field: &s.CacheDir, help: "keep the last good keys here, for a start during an outage"},
 		{flag: "cache-secrets", field: &s.CacheSecrets, help: "keep secrets on disk too, in the cache and in the history"},
 		{flag: "state-dir", arg: "DIR", field: &s.StateDir, help: "history, pauses and the control socket; by default a folder for this confdir"},
+		{flag: "host-id", arg: "NAME", field: &s.HostID, help: "this host's name in a rollout; by default its host name"},
 
 		{topic: "Pacing of reloads", flag: "debounce", arg: "DURATION", field: &s.Debounce, help: "wait for this much quiet; by default storms fold themselves"},
 		{flag: "max-wait", arg: "DURATION", field: &s.MaxWait, help: "but wait no longer than this"},
@@ -112,7 +113,7 @@ func table(s *Settings) []setting {
 		{flag: "log-format", arg: "FORMAT", field: choice{&s.LogFormat, []string{"text", "json"}}, help: "text or json"},
 		{flag: "metrics-addr", arg: "ADDRESS", field: &s.MetricsAddr, help: "serve /metrics, /health, /ready and /status, as on 127.0.0.1:9100"},
 		{flag: "values", field: &s.Values, noKey: true, noVariable: true, help: "confd keys: show the values too"},
-		{flag: "json", field: &s.JSON, noKey: true, noVariable: true, help: "confd keys, status, history, rollback, pause and resume: print JSON"},
+		{flag: "json", field: &s.JSON, noKey: true, noVariable: true, help: "confd keys, status, history, rollback, pause, resume and rollout: print JSON"},
 		{flag: "for", arg: "DURATION", field: &s.For, noKey: true, noVariable: true, help: "confd pause: resume after this long"},
 		{flag: "reason", arg: "TEXT", field: &s.Reason, noKey: true, noVariable: true, help: "confd pause: why, for confd status to show"},
 		{flag: "retry", field: &s.Retry, noKey: true, noVariable: true, help: "confd resume: try rejected changes again too"},

@@ -107,6 +107,16 @@ func (s *Store) Reset(ctx context.Context) error {
 	}
 }
 
+// Decided reports whether the store's keys are released or halted. It costs the same in a fleet of any size.
+func (s *Store) Decided(ctx context.Context) (bool, error) {
+	r, _, err := s.Record(ctx)
+	if err != nil || r.Phase == status.Rolling {
+		return false, err
+	}
+	present, err := s.Read(ctx)
+	return err == nil && !r.outdated(present.ID()), err
+}
+
 // Describe returns how the rollout stands.
 func (s *Store) Describe(ctx context.Context) (status.Fleet, error) {
 	r, _, err := s.Record(ctx)

@@ -1,0 +1,41 @@
+package settings
+
+const rolloutAbout = `It asks the store, and needs no daemon. NAME may be left out if the confdir has one rollout.
+
+Actions:
+  status    show the change, its keys, the wave, the hosts, and who has failed and why
+  abort     halt now; the hosts that took the change go back
+  retry     start a halted change again from the canary
+  promote   end the present wave's bake
+  release   give the store's present keys to every host at once, for an emergency
+  reset     make a new record, with the present keys as released
+
+status exits 0 if the store's keys are released, 1 if they are halted, 2 on a failure and 3 while
+they are under way. With -wait it waits for one of the first two, as a gate for a pipeline.`
+
+// RolloutActions returns the words that may follow "confd rollout".
+func RolloutActions() []string {
+	return []string{"status", "abort", "retry", "promote", "release", "reset"}
+}
+
+// GatesRollout reports whether the command is confd rollout status, whose exit status is a verdict.
+func (s Settings) GatesRollout() bool {
+	return s.Command == "rollout" && len(s.Args) > 0 && s.Args[0] == "status"
+}
+
+func (l *loader) settleRollout() error {
+	switch {
+	case len(l.Args) > 1 && l.Args[1] == "": // an unset shell variable must not stand for the only one
+		return usagef("the rollout's name is empty; give the name of a [rollout] table")
+	case l.Wait > 0 && !l.GatesRollout():
+		return usagef("confd rollout %s does not wait; remove -wait, and run confd rollout status -wait after it", l.Args[0])
+	}
+	return nil
+}
+
+func (l *loader) refuseNoopRollout() error {
+	if l.Command == "rollout" && l.Noop && !l.GatesRollout() {
+		return usagef("-noop cannot hold confd rollout %s back; remove it, or give -noop=false", l.Args[0])
+	}
+	return nil
+}
