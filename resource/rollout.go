@@ -229,7 +229,7 @@ func (r *Rollout) Await(ctx context.Context, wait time.Duration) (status.Fleet, 
 	defer cancel()
 	recordChanged, stopWatch := watchKey(waiting, r.store.Swapper.(backends.Backend), r.store.RecordKey())
 	defer stopWatch()
-	for warned := false; ; {
+	for warned := ""; ; {
 		var fleet status.Fleet
 		decided, err := r.store.Decided(waiting)
 		if decided {
@@ -245,11 +245,11 @@ func (r *Rollout) Await(ctx context.Context, wait time.Duration) (status.Fleet, 
 			errors.Is(err, backends.ErrRefused), errors.Is(err, rollout.ErrBadRecord) && !errors.Is(err, ErrNoRecord):
 			return fleet, err
 		case err != nil:
-			if pause = joinRetry; !warned {
-				r.log.Warn(fmt.Sprintf("Still waiting for the %v", err))
+			if pause = joinRetry; err.Error() != warned {
+				warned = err.Error()
+				r.log.Warn("Still waiting for the " + warned)
 			}
 		}
-		warned = err != nil
 		select {
 		case <-recordChanged:
 		case <-time.After(pause):
