@@ -19,6 +19,7 @@ type cycleSink struct {
 	store    *store
 	served   []*view
 	prefixes []string
+	folders  []string // that it does without
 	// routes finds the views that a name concerns without visiting the others.
 	routes  map[string][]*view
 	lengths []int // of the keys of routes, ascending
@@ -33,13 +34,14 @@ func (f *Feed) begin(st *store) *cycleSink {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	s := &cycleSink{Feed: f, store: st, routes: map[string][]*view{}, first: make(chan State, 1)}
+	var shares []share
 	for _, v := range st.views {
 		if len(v.prefixes) > 0 {
-			s.served, s.prefixes = append(s.served, v), append(s.prefixes, v.prefixes...)
+			s.served, s.prefixes, shares = append(s.served, v), append(s.prefixes, v.prefixes...), append(shares, v.share)
 		}
 	}
 	slices.Sort(s.prefixes)
-	s.prefixes = slices.Compact(s.prefixes)
+	s.prefixes, s.folders = slices.Compact(s.prefixes), f.omitted(shares)
 	return s
 }
 
@@ -97,16 +99,17 @@ func (s *cycleSink) fill(ctx context.Context, backend Backend, watcher Watcher) 
 	var state State
 	switch {
 	case watcher != nil:
-		if err := watcher.Watch(ctx, s.prefixes, s); err != nil {
+		if err := watchWithout(ctx, watcher, s.prefixes, s.folders, s); err != nil {
 			return err
 		}
 		return errors.New("the store ended the watch")
 	case backend != nil:
-		read := backend.Read
 		if slow, ok := backend.(Slow); ok {
-			read = slow.ReadReady
+			state, err = slow.ReadReady(ctx, s.prefixes)
+		} else {
+			state, err = readWithout(ctx, backend, s.prefixes, s.folders)
 		}
-		if state, err = read(ctx, s.prefixes); err != nil {
+		if err != nil {
 			return err
 		}
 	}

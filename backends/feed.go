@@ -50,7 +50,24 @@ func NewFeed(b Backend, log *slog.Logger) *Feed {
 }
 
 // Hide sets the folders of a store that no later subscription or read shows. At first, that is [RolloutPath].
-func (f *Feed) Hide(folders ...string) { f.hidden.Store(&folders) }
+// An [Omitter] is told to leave them out, so it is read anew if they have changed.
+func (f *Feed) Hide(folders ...string) {
+	if old := f.hidden.Swap(&folders); old == nil || slices.Equal(*old, folders) {
+		return
+	}
+	f.mu.Lock()
+	stores := slices.Clone(f.stores)
+	f.mu.Unlock()
+	stores = slices.DeleteFunc(stores, func(st *store) bool {
+		_, omits := st.opened().(Omitter)
+		return !omits
+	})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, st := range stores {
+		st.read()
+	}
+}
 
 // Backend returns that of src or, if src is zero, the feed's own. It stays open until release is called.
 func (f *Feed) Backend(ctx context.Context, src Source) (_ Backend, release func(), _ error) {

@@ -82,7 +82,7 @@ func (f *Feed) fetch(ctx context.Context, one *fetch) {
 	}
 	slices.Sort(one.prefixes)
 	if one.backend, one.err = one.store.open(ctx); one.err == nil {
-		one.state, one.err = one.backend.Read(ctx, slices.Compact(one.prefixes))
+		one.state, one.err = readWithout(ctx, one.backend, slices.Compact(one.prefixes), f.omitted(one.shares))
 	}
 	one.keys, one.secrets = memkv.New(one.state.Pairs), one.state.secrets()
 	failed := map[string]error{}

@@ -80,14 +80,18 @@ func (s Scope) share(src Source, hidden []string) share {
 	slices.Sort(sh.prefixes)
 	sh.prefixes = slices.Compact(sh.prefixes)
 	for _, folder := range hidden {
-		// As text, since that is how some stores take a prefix.
-		if slices.ContainsFunc(sh.prefixes, func(prefix string) bool {
-			return strings.HasPrefix(folder, strings.TrimSuffix(prefix, "*")) || keypath.Within(prefix, folder)
-		}) {
+		if sh.touches(folder) {
 			sh.hidden = append(sh.hidden, folder)
 		}
 	}
 	return sh
+}
+
+// touches reports whether sh may fetch keys of folder. It compares text, since that is how some stores take a prefix.
+func (sh share) touches(folder string) bool {
+	return slices.ContainsFunc(sh.prefixes, func(prefix string) bool {
+		return strings.HasPrefix(folder, strings.TrimSuffix(prefix, "*")) || keypath.Within(prefix, folder)
+	})
 }
 
 // id is equal for shares that show the same keys of a store.

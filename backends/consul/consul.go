@@ -41,7 +41,7 @@ type backend struct {
 	files              connect.TLSFiles
 	caPath, serverName string
 	log                *slog.Logger
-	warned             sync.Map // of prefixes
+	warned             sync.Map // of prefixes, and of omitted folders with a slash at the end
 
 	// silence is how long a reply may stall. An agent takes 7 s to say that there is no leader.
 	silence time.Duration
@@ -54,11 +54,13 @@ type backend struct {
 	ancestorLimit int64
 	// tooLarge holds the ancestors found to be past that limit.
 	tooLarge sync.Map
+	// occupied holds the omitted folders found to have keys.
+	occupied sync.Map
 	// seen holds the services that have had instances.
 	seen sightings
 }
 
-// New returns a backend that is also a [backends.Watcher], a [backends.Layout] and a [backends.Swapper].
+// New returns a backend that is also a [backends.Omitter], a [backends.Layout] and a [backends.Swapper].
 // It does not connect.
 func New(c Config) (backends.Backend, error) {
 	b := &backend{silence: 8 * time.Second, wait: 8 * time.Second, pollEvery: 2 * time.Second, ancestorLimit: 32 << 20}
@@ -70,6 +72,10 @@ func New(c Config) (backends.Backend, error) {
 }
 
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
+	return b.ReadWithout(ctx, prefixes, nil)
+}
+
+func (b *backend) ReadWithout(ctx context.Context, prefixes, folders []string) (backends.State, error) {
 	if len(prefixes) == 0 {
 		return backends.State{}, ctx.Err()
 	}
@@ -78,6 +84,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 		return backends.State{}, err
 	}
 	defer s.close()
+	s.omitted = folders
 	state, _, err := s.load(ctx, prefixes)
 	return state, s.blame(err)
 }

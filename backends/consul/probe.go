@@ -14,6 +14,30 @@ import (
 // errDoubt ends a blocking query that may be asleep on a change.
 var errDoubt = errors.New("the store has moved")
 
+// outline is enough of a folder to tell that it has changed.
+type outline struct {
+	index uint64
+	// top has the names directly under it.
+	top []string
+}
+
+// differs ignores the index of a folder with no keys, which may be that of any write.
+func (o outline) differs(last outline) bool {
+	return !slices.Equal(o.top, last.top) || len(o.top) > 0 && o.index != last.index
+}
+
+func (s *session) outline(ctx context.Context, root string, q query) (o outline, _ error) {
+	meta, err := s.call(ctx, q, func(options *api.QueryOptions) (meta *api.QueryMeta, err error) {
+		o.top, meta, err = s.client.KV().Keys(root, "/", options)
+		return meta, err
+	})
+	if err != nil {
+		return outline{}, err
+	}
+	o.index = meta.LastIndex
+	return o, nil
+}
+
 // probe returns when a blocking query on root, which had index and top, is to be replaced by a read.
 // Such a query sleeps through a restore, the delete of a folder above it and the loss of a right.
 // A list of the top names shows those, and is small whatever the folder holds.
@@ -24,11 +48,7 @@ func (s *session) probe(ctx context.Context, root string, index uint64, top []st
 			return nil
 		case <-time.After(s.wait - rand.N(s.wait/4)):
 		}
-		var names []string
-		meta, err := s.call(ctx, query{}, func(o *api.QueryOptions) (meta *api.QueryMeta, err error) {
-			names, meta, err = s.client.KV().Keys(root, "/", o)
-			return meta, err
-		})
+		now, err := s.outline(ctx, root, query{})
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -37,7 +57,7 @@ func (s *session) probe(ctx context.Context, root string, index uint64, top []st
 		case err != nil:
 			return err
 		}
-		if meta.LastIndex != index || !slices.Equal(names, top) {
+		if now.index != index || !slices.Equal(now.top, top) {
 			return errDoubt
 		}
 	}

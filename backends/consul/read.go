@@ -25,10 +25,10 @@ type group struct {
 
 // listing is a group's part of one reply.
 type listing struct {
-	keys  memkv.Snapshot
-	index uint64
-	// top has the names directly under the root, of all keys in the reply.
-	top []string
+	keys    memkv.Snapshot
+	outline // of all keys in the reply
+	// parts, if any, were read in place of the root, to avoid an omitted folder.
+	parts []group
 	// size is roughly the bytes of the whole reply.
 	size int
 	// filtered says that the server owned up to hiding keys, as 1.11 and later do.
@@ -56,7 +56,10 @@ func (s *session) load(ctx context.Context, prefixes []string) (backends.State, 
 	}
 	for ; len(todo) > 0; todo = todo[1:] {
 		g := todo[0]
-		g.listing, err = s.list(ctx, g, token, 0)
+		for err = errOccupied; errors.Is(err, errOccupied); {
+			g.parts = s.partsOf(g)
+			g.listing, err = s.list(ctx, g, token, 0)
+		}
 		if isDenied(err) || isBadName(err) || errors.Is(err, errTooLarge) {
 			if slices.Contains(g.prefixes, g.root) {
 				if failed[g.root] = listDenial(g.root); isBadName(err) {
@@ -104,8 +107,18 @@ func appendPairs(pairs []memkv.Pair, keys memkv.Snapshot) []memkv.Pair {
 	return pairs
 }
 
-// list reads g, once the store is past index.
+// list reads g, once the store is past index. For a group in parts that must be 0.
 func (s *session) list(ctx context.Context, g *group, token string, index uint64) (listing, error) {
+	if g.parts != nil {
+		return s.listParts(ctx, g, token)
+	}
+	return s.listWhole(ctx, g, token, index)
+}
+
+func (s *session) listWhole(ctx context.Context, g *group, token string, index uint64) (listing, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	met := map[string]bool{}
 	q := query{token: token, index: index, wait: longWait}
 	if !slices.Contains(g.prefixes, g.root) {
 		if _, known := s.tooLarge.Load(g.root); known {
@@ -121,6 +134,13 @@ func (s *session) list(ctx context.Context, g *group, token string, index uint64
 		l.size += len(key) + len(value) + overhead
 		l.top = addTop(l.top, g.root, key)
 		name = append(name[:1], key...)
+		if folder, ok := s.omits(name); ok {
+			if !met[folder] && g.parts == nil && s.avoids(g, folder, index > 0) {
+				cancel(errOccupied)
+			}
+			met[folder] = true
+			return
+		}
 		if slices.ContainsFunc(g.prefixes, func(p string) bool { return len(name) >= len(p) && string(name[:len(p)]) == p }) {
 			keys.add(name, value)
 		}
@@ -129,6 +149,9 @@ func (s *session) list(ctx context.Context, g *group, token string, index uint64
 		_, meta, err = s.client.KV().List(g.root, o)
 		return meta, err
 	})
+	if errors.Is(context.Cause(ctx), errOccupied) {
+		return listing{}, errOccupied
+	}
 	if errors.Is(err, errTooLarge) {
 		s.tooLarge.Store(g.root, true)
 		s.log.Warn(fmt.Sprintf("Consul holds over %d MiB under %s, so the prefixes below it are read apart, and a transaction across them may be seen in parts",

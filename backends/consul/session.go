@@ -28,6 +28,8 @@ type session struct {
 	node      connect.Node
 	transport *http.Transport
 	client    *api.Client
+	// omitted has the folders that its call does without.
+	omitted []string
 }
 
 // connect returns a session with the first agent that answers a question about prefix.

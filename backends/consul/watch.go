@@ -26,11 +26,16 @@ const (
 const longWait = 50 * time.Second
 
 func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Sink) error {
+	return b.WatchWithout(ctx, prefixes, nil, sink)
+}
+
+func (b *backend) WatchWithout(ctx context.Context, prefixes, folders []string, sink backends.Sink) error {
 	s, err := b.connect(ctx, append(slices.Clip(prefixes), "/")[0])
 	if err != nil {
 		return err
 	}
 	defer s.close()
+	s.omitted = folders
 	for {
 		state, groups, err := s.load(ctx, prefixes)
 		if err == nil {
@@ -46,8 +51,18 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 func (s *session) followGroups(ctx context.Context, groups []*group, p *publisher) error {
 	groups = slices.DeleteFunc(groups, func(g *group) bool { return len(g.prefixes) == 0 })
 	followers, ctx := errgroup.WithContext(ctx)
-	for i, g := range groups {
-		followers.Go(func() error { return s.follow(ctx, g, i < maxBlocking, p) })
+	blocking := 0
+	for _, g := range groups {
+		blocking += max(1, len(g.parts))
+		block := blocking <= maxBlocking
+		var moved chan struct{}
+		if block && g.parts != nil {
+			moved = make(chan struct{}, 1)
+			for _, part := range g.parts {
+				followers.Go(func() error { return s.awaitMoves(ctx, part, moved) })
+			}
+		}
+		followers.Go(func() error { return s.follow(ctx, g, block, moved, p) })
 	}
 	if len(groups) > 0 {
 		followers.Go(func() error { return s.followRevision(ctx, groups[0].prefixes[0], p) })
@@ -58,13 +73,25 @@ func (s *session) followGroups(ctx context.Context, groups []*group, p *publishe
 }
 
 // follow applies g's changes until it fails, by blocking queries or else by polling.
-func (s *session) follow(ctx context.Context, g *group, block bool, p *publisher) error {
+// If g is in parts, others make those queries and signal moved.
+func (s *session) follow(ctx context.Context, g *group, block bool, moved <-chan struct{}, p *publisher) error {
 	gap := func() time.Duration { return leastGap + gapPerMiB*time.Duration(g.size)/(1<<20) }
 	return s.repeat(ctx, g.index, block, gap, func(index uint64) (uint64, error) {
+		if moved != nil {
+			select {
+			case <-moved:
+				index = 0
+			case <-ctx.Done():
+				return 0, ctx.Err()
+			}
+		}
 		last := g.index
 		changes, err := s.updateProbed(ctx, g, index)
 		if errors.Is(err, errDoubt) {
 			return 0, nil
+		}
+		if errors.Is(err, errOccupied) || g.parts != nil && errors.Is(err, errTooLarge) {
+			return 0, errReload
 		}
 		if err != nil {
 			return 0, err

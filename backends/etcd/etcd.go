@@ -63,7 +63,7 @@ type backend struct {
 	idle atomic.Pointer[session]
 }
 
-// New checks c and returns a backend that is also a [backends.Watcher], a [backends.Layout] and a [backends.Swapper].
+// New checks c and returns a backend that is also a [backends.Omitter], a [backends.Layout] and a [backends.Swapper].
 // It does not connect.
 func New(c Config) (backends.Backend, error) {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
@@ -95,7 +95,11 @@ func (c Config) hasLogin() bool {
 }
 
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
-	r, err := b.reach(ctx, prefixes)
+	return b.ReadWithout(ctx, prefixes, nil)
+}
+
+func (b *backend) ReadWithout(ctx context.Context, prefixes, folders []string) (backends.State, error) {
+	r, err := b.reach(ctx, prefixes, folders)
 	if err != nil {
 		return backends.State{}, err
 	}
@@ -104,7 +108,11 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 }
 
 func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Sink) error {
-	r, err := b.reach(ctx, prefixes)
+	return b.WatchWithout(ctx, prefixes, nil, sink)
+}
+
+func (b *backend) WatchWithout(ctx context.Context, prefixes, folders []string, sink backends.Sink) error {
+	r, err := b.reach(ctx, prefixes, folders)
 	if err != nil {
 		return err
 	}

@@ -9,9 +9,9 @@ import (
 )
 
 // reach begins a reading on the first member to answer.
-func (b *backend) reach(ctx context.Context, prefixes []string) (*reading, error) {
+func (b *backend) reach(ctx context.Context, prefixes, folders []string) (*reading, error) {
 	_, r, err := reachBy(ctx, b, func(ctx context.Context, s *session) (*reading, error) {
-		r := newReading(s, prefixes)
+		r := newReading(s, prefixes, folders)
 		return r, r.step(ctx)
 	})
 	return r, err

@@ -33,7 +33,10 @@ const (
 type reading struct {
 	*session
 	prefixes []string
-	access   access
+	// holes are the omitted folders, and apart says that a watch has seen a write to one.
+	holes  []span
+	apart  bool
+	access access
 	// refused says that access must be surveyed before the next request.
 	refused  bool
 	batch    int // reads in a transaction
@@ -53,8 +56,8 @@ type part struct {
 	limit int64
 }
 
-func newReading(s *session, prefixes []string) *reading {
-	r := &reading{session: s, prefixes: prefixes, batch: txnLimit}
+func newReading(s *session, prefixes, folders []string) *reading {
+	r := &reading{session: s, prefixes: prefixes, holes: holesOf(folders), batch: txnLimit}
 	r.plan()
 	return r
 }
@@ -62,7 +65,7 @@ func newReading(s *session, prefixes []string) *reading {
 // plan drops what has been read.
 func (r *reading) plan() {
 	r.revision, r.parts = 0, nil
-	for _, s := range outermost(r.access.permitted(spansOf(r.prefixes))) {
+	for _, s := range cut(outermost(r.access.permitted(spansOf(r.prefixes))), r.holes) {
 		r.parts = append(r.parts, &part{span: s, rest: s, limit: firstPage})
 	}
 	r.todo = slices.Clone(r.parts)

@@ -62,7 +62,7 @@ func testOneRevision(t *testing.T, o options) {
 	e.PutAll(before)
 	b := open(t, at(e.Addr))
 	finishAfter := func(meanwhile func(), want values) {
-		r, err := b.reach(t.Context(), []string{"/app"})
+		r, err := b.reach(t.Context(), []string{"/app"}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -18,8 +18,8 @@ import (
 func (s span) side() int { return cmp.Compare(s.start[0], '/') }
 
 // usedSides returns the sides of the parts that a watch follows in full.
-func usedSides(parts []*part) map[int]bool {
-	used, whole := map[int]bool{}, adjoin(parts)
+func (r *reading) usedSides() map[int]bool {
+	parts, used, whole := r.parts, map[int]bool{}, r.adjoin()
 	for _, p := range parts {
 		if whole || len(p.pairs) > 0 {
 			used[p.side()] = true
@@ -32,10 +32,10 @@ func usedSides(parts []*part) map[int]bool {
 	return used
 }
 
-// adjoin reports whether no key lies between the parts, as for the prefix "/".
-func adjoin(parts []*part) bool {
-	for i := 1; i < len(parts); i++ {
-		if parts[i-1].end != parts[i].start {
+// adjoin reports whether only holes lie between the parts, as for the prefix "/".
+func (r *reading) adjoin() bool {
+	for i := 1; i < len(r.parts); i++ {
+		if gap := (span{r.parts[i-1].end, r.parts[i].start}); gap.start != gap.end && !slices.Contains(r.holes, gap) {
 			return false
 		}
 	}

@@ -60,8 +60,8 @@ func follow(ctx context.Context, r *reading, sink backends.Sink) error {
 
 func newWatch(r *reading, sink backends.Sink) *watch {
 	w := &watch{reading: r, sink: sink, applied: r.revision, newest: r.revision}
-	used := usedSides(r.parts)
-	w.covered = len(used) == 1 || adjoin(r.parts)
+	used := r.usedSides()
+	w.covered = !r.apart && (len(used) == 1 || r.adjoin())
 	for _, p := range r.parts {
 		if w.spans = append(w.spans, p.span); !used[p.side()] {
 			w.unused = append(w.unused, p.span)
@@ -79,18 +79,26 @@ func (w *watch) run(ctx context.Context) error {
 	if w.covered {
 		lanes = []*lane{{span: span{separate[0].start, separate[len(separate)-1].end}, seen: w.applied}}
 	}
-	err := w.open(ctx, lanes, covers(w.unused))
+	unused := w.unused
+	if !w.apart {
+		unused = covers(unused)
+	}
+	err := w.open(ctx, lanes, unused)
 	if errors.Is(err, rpctypes.ErrPermissionDenied) {
 		w.stream.close()
 		err = w.open(ctx, separate, w.unused)
 	}
-	defer w.stream.close()
+	defer func() { w.stream.close() }()
 
 	probe := time.NewTimer(w.probeGap())
 	defer probe.Stop()
 	for err == nil {
 		if err = w.flush(ctx); err != nil {
 			break
+		}
+		if w.covered && w.apart {
+			w.covered, err = false, w.separate(ctx, separate)
+			continue
 		}
 		select {
 		case reply, ok := <-w.stream.replies:
@@ -146,12 +154,14 @@ func (w *watch) record(reply *pb.WatchResponse, ok bool) error {
 		return nil
 	}
 	for _, e := range reply.Events {
-		switch revision := e.Kv.ModRevision; {
+		switch revision, omitted := e.Kv.ModRevision, holds(w.holes, string(e.Kv.Key)); {
 		case l.unused:
-			if revision > l.seen && holds(w.unused, string(e.Kv.Key)) {
+			if revision > l.seen && (omitted || holds(w.unused, string(e.Kv.Key))) {
+				w.apart = w.apart || omitted
 				return errReread
 			}
 		case revision > w.applied:
+			w.apart = w.apart || omitted
 			l.events, l.seen, w.newest = append(l.events, e), revision, max(w.newest, revision)
 		}
 	}

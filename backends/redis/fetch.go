@@ -126,7 +126,7 @@ func (s *session) roots(ctx context.Context, names []string) (map[string]item, e
 // scan returns the names that match. SCAN walks the whole database whatever its
 // pattern, so one pass serves all the stems.
 func (sv *server) scan(ctx context.Context, wanted stems) ([]string, error) {
-	found, pattern := map[string]bool{}, startingWith(wanted.common())
+	found, pattern := map[string]bool{}, wanted.pattern()
 	for cursor := "0"; ; {
 		r, err := sv.do(ctx, "SCAN", cursor, "MATCH", pattern, "COUNT", batch)
 		if err != nil {

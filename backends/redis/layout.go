@@ -48,6 +48,15 @@ func (l layout) targets(prefixes []string) []target {
 	return targets
 }
 
+// folders returns how the names below the keys begin.
+func (l layout) folders(keys []string) stems {
+	var all []string
+	for _, t := range l.targets(keys) {
+		all = append(all, t.folder)
+	}
+	return newStems(all)
+}
+
 func (l layout) Spans(prefix string) []memkv.Span {
 	t := l.target(prefix)
 	return []memkv.Span{
@@ -102,6 +111,21 @@ func (s stems) common() string {
 		first = first[:len(first)-1]
 	}
 	return first
+}
+
+// pattern matches every name that s does, and as few others as one pattern can.
+func (s stems) pattern() string {
+	common := s.common()
+	if len(s) == 1 {
+		return startingWith(common)
+	}
+	class := []byte{'['}
+	for i, stem := range s {
+		if next := stem[len(common)]; i == 0 || next != s[i-1][len(common)] {
+			class = append(class, '\\', next)
+		}
+	}
+	return strings.TrimSuffix(startingWith(common), "*") + string(class) + "]*"
 }
 
 // startingWith returns the pattern for names that start with the literal stem.

@@ -80,7 +80,7 @@ func (s *session) loadFolders(ctx context.Context, m *mirror, open []target) err
 				m.deny(sv, open, name)
 				return true
 			}
-			return !m.folders.match(name)
+			return !m.folders.match(name) || s.omitted.match(name)
 		})
 		items, err := sv.strings(ctx, names)
 		if err != nil {

@@ -58,7 +58,7 @@ type backend struct {
 	lineage lineage
 }
 
-// New checks c and returns a backend that is also a [backends.Watcher], a [backends.Layout]
+// New checks c and returns a backend that is also a [backends.Omitter], a [backends.Layout]
 // and a [backends.Swapper]. It does not connect. go-redis has one logger for the whole
 // process, which New points at c.Log.
 func New(c Config) (backends.Backend, error) {
@@ -91,11 +91,16 @@ func New(c Config) (backends.Backend, error) {
 }
 
 func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, error) {
+	return b.ReadWithout(ctx, prefixes, nil)
+}
+
+func (b *backend) ReadWithout(ctx context.Context, prefixes, folders []string) (backends.State, error) {
 	s, err := b.connect(ctx)
 	if err != nil {
 		return backends.State{}, b.failed(ctx, err)
 	}
 	defer s.close()
+	s.omitted = b.folders(folders)
 	m, err := s.load(ctx, b.targets(prefixes))
 	if err != nil {
 		return backends.State{}, b.failed(ctx, err)
@@ -104,9 +109,14 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 }
 
 func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Sink) error {
+	return b.WatchWithout(ctx, prefixes, nil, sink)
+}
+
+func (b *backend) WatchWithout(ctx context.Context, prefixes, folders []string, sink backends.Sink) error {
 	s, err := b.connect(ctx)
 	if err == nil {
 		defer s.close()
+		s.omitted = b.folders(folders)
 		err = s.watch(ctx, b.targets(prefixes), sink)
 	}
 	return b.failed(ctx, err)

@@ -14,6 +14,8 @@ import (
 // session is the connections of one call.
 type session struct {
 	*backend
+	// omitted begins the names that its call does without.
+	omitted stems
 	// servers hold the data between them. Only a cluster has several.
 	servers []*server
 	// sentinel, if any, named servers[0].

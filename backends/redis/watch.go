@@ -95,7 +95,7 @@ func (f *follower) absorb(ctx context.Context) (busy bool, err error) {
 	}
 	for _, l := range f.listeners {
 		names, flushed := l.take()
-		maps.DeleteFunc(names, func(name string, _ bool) bool { return !f.mirror.concerns(name) })
+		maps.DeleteFunc(names, func(name string, _ bool) bool { return !f.mirror.concerns(name) || f.omitted.match(name) })
 		if f.mirror.stale = f.mirror.stale || flushed; f.mirror.stale || len(names) == 0 {
 			continue
 		}
