@@ -187,7 +187,7 @@ func testNoSecondRead(t *testing.T, e *testserver.Etcd) {
 
 func TestWatchesMayBeConfirmedInAnyOrder(t *testing.T) {
 	first, second := &lane{}, &lane{}
-	w := &watch{opened: []*lane{first, second}, byID: map[int64]*lane{}}
+	w := &watch{reading: &reading{}, opened: []*lane{first, second}, byID: map[int64]*lane{}}
 	for _, reply := range []*pb.WatchResponse{
 		{WatchId: 1, Created: true}, {WatchId: 0, Created: true}, {WatchId: 0, Events: []*mvccpb.Event{{Kv: &mvccpb.KeyValue{ModRevision: 7}}}},
 	} {

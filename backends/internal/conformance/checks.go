@@ -23,7 +23,9 @@ func Read(t *testing.T, b backends.Backend, prefixes ...string) []backends.Readi
 	for _, prefix := range prefixes {
 		scopes = append(scopes, scope(prefix))
 	}
-	readings, err := backends.NewFeed(b, slog.New(slog.DiscardHandler)).Read(t.Context(), scopes)
+	feed := backends.NewFeed(b, slog.New(slog.DiscardHandler))
+	showRecords(feed, scopes)
+	readings, err := feed.Read(t.Context(), scopes)
 	if err != nil {
 		t.Fatal(err)
 	}

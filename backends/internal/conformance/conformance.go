@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/keypath"
 )
 
 // Store is an empty store, a backend that reads it, and ways to act on it.
@@ -76,6 +78,15 @@ func newFeed(t *testing.T, b backends.Backend) *backends.Feed {
 	return backends.NewFeed(b, slog.New(slog.NewTextHandler(t.Output(), nil)))
 }
 
+// showRecords has feed hide nothing if a scope asks for a rollout's key, as a daemon does for its record.
+func showRecords(feed *backends.Feed, scopes []backends.Scope) {
+	for _, s := range scopes {
+		if slices.ContainsFunc(s.Keys, func(key string) bool { return keypath.Within(key, Rollouts) }) {
+			feed.Hide()
+		}
+	}
+}
+
 func contents(r backends.Reading) map[string]string { return maps.Collect(r.Keys.Prefixed("")) }
 
 // wantRead reads the scopes together and checks what each shows.
@@ -111,6 +122,7 @@ func Follow(t *testing.T, b backends.Backend, scopes ...backends.Scope) *Followe
 		interval = time.Hour
 	}
 	feed := newFeed(t, b)
+	showRecords(feed, scopes)
 	f := &Follower{t: t, sub: feed.Subscribe(scopes), last: make([]backends.Reading, len(scopes))}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
