@@ -266,7 +266,11 @@ func TestRolloutPassesOverHosts(t *testing.T) {
 		paused.obey(paused.runner.Pause(paused.t.Context(), "", 0, ""))
 		f.services[1].setDown(true)
 		f.put("/app/v", "2")
-		f.wantSteps("1a 2a 1a 1a", "1a 1a 2a 1a", "1a 1a 2a 2a", "1a 2a 2a 2a")
+		f.pass(20 * time.Second)
+		f.want("1a 2a 1a 1a")
+		f.pass(20 * time.Second) // the unwell one has gone back, and the next is the canary
+		f.want("1a 1a 2a 1a")
+		f.wantSteps("1a 1a 2a 2a", "1a 2a 2a 2a")
 		paused.obey(paused.runner.Resume(paused.t.Context(), "", false))
 		f.pass(time.Minute)
 		f.want("2a 2a 2a 2a")

@@ -20,7 +20,8 @@ var (
 
 // isLasting reports whether trying again within seconds will not cure err.
 func isLasting(err error) bool {
-	return errors.Is(err, backends.ErrRefused) || errors.Is(err, errNotEtcd) || errors.Is(err, connect.ErrUnverified) || errors.Is(err, connect.ErrNoTLS)
+	return errors.Is(err, backends.ErrRefused) || errors.Is(err, errNotEtcd) || errors.Is(err, connect.ErrUnverified) || errors.Is(err, connect.ErrNoTLS) ||
+		errors.Is(err, connect.ErrCredential)
 }
 
 // explain turns the failure of a call into its cause and fix. The words stay

@@ -1,11 +1,15 @@
 package connect
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/confd/confd/internal/textfile"
 )
+
+// ErrCredential marks a fault in a credential's file, which no other node would mend.
+var ErrCredential = errors.New("cannot read the credential")
 
 // Credential is a password or token, given as text or in a file. File beats Text.
 type Credential struct {
@@ -25,11 +29,11 @@ func (c Credential) Read() (string, error) {
 	}
 	data, err := textfile.Read(c.File)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the credential: %w; check %s", err, c.Flag)
+		return "", fmt.Errorf("%w: %w; check %s", ErrCredential, err, c.Flag)
 	}
 	text := strings.TrimSpace(string(data))
 	if text == "" {
-		return "", fmt.Errorf("%s is empty; check %s", c.File, c.Flag)
+		return "", fmt.Errorf("%w: %s is empty; check %s", ErrCredential, c.File, c.Flag)
 	}
 	return text, nil
 }
