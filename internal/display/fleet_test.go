@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/confd/confd/resource/status"
 )
@@ -69,7 +70,7 @@ func TestTextOfARolloutStaysText(t *testing.T) {
 		}, now),
 		Status(status.Report{Rollouts: []status.Rollout{{Name: forged, Phase: forged, Host: forged, Reason: forged, Error: forged}}}, now),
 	} {
-		if !strings.Contains(got, spelt) || strings.ContainsAny(got, "\t\x1b\xff\u202e\u009b") || strings.Contains(got, "\nReleased") {
+		if !strings.Contains(got, spelt) || !utf8.ValidString(got) || strings.ContainsAny(got, "\t\x1b\u202e\u009b") || strings.Contains(got, "\nReleased") {
 			t.Errorf("got %q", got)
 		}
 	}
