@@ -43,15 +43,3 @@ func (d *deadlines) set(g *group, at time.Time) {
 		heap.Push(d, g)
 	}
 }
-
-// One back-off serves all that has no verdict.
-const (
-	firstRetry, firstReloadRetry = 500 * time.Millisecond, 200 * time.Millisecond
-	// LongestRetry caps it.
-	LongestRetry = 30 * time.Second
-)
-
-// backOff returns the wait after so many failures in a row.
-func backOff(first time.Duration, failures int) time.Duration {
-	return min(first<<min(max(failures-1, 0), 10), LongestRetry)
-}

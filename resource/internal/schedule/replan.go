@@ -1,8 +1,6 @@
 package schedule
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -166,8 +164,4 @@ func (s *State) unsettle(g *group, former []*step) {
 			st.behind, st.group.behind, r.ahead = st.behind+1, st.group.behind+1, append(r.ahead, st)
 		}
 	}
-}
-
-func (s *State) sortedGroups() []*group {
-	return slices.SortedFunc(maps.Values(s.groups), func(a, b *group) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.key, b.key)) })
 }

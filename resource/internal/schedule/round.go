@@ -6,60 +6,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/resource/internal/apply"
-	"github.com/confd/confd/resource/internal/plan"
 )
-
-// group is the steps that share a reload. One that has left the plan lasts while it owes a reload.
-type group struct {
-	key, name string
-	rank      int
-	policy    plan.Policy
-	circular  bool
-	steps     []*step
-	// active has the steps with a wake or a run, and staged the changes that wait for a swap.
-	active map[*step]struct{}
-	staged []*change
-	// late is the round of the last change that was staged since they were looked at.
-	late  *round
-	round *round
-	pacer pacer
-
-	pending map[string]*pending
-	reload  reload
-	health  health
-	// changed says that a file has gone in since it was last observed, and baking that its service is probed even while healthy.
-	changed, baking bool
-	// commands are those that judge its changes.
-	commands string
-	// starting has the steps whose first pass is not over, and restoring those whose restore has yet to begin.
-	starting, restoring map[*step]struct{}
-	// heir is where its last steps have gone, as when its reload_cmd was edited.
-	heir *group
-	// retryAt is when a failure is next due, and appealAt when the rejections by verify_cmd get another try.
-	retryAt, appealAt time.Time
-	// trials are the parts of refused batches that have yet to go alone; tried says that the last round was one.
-	trials [][]*target
-	tried  bool
-	// released has the refused batches of which a member has changed.
-	released map[uint64]bool
-	// incomplete says that a round was aborted, so that nothing may go before the wakes that redo it.
-	incomplete bool
-	// rescan says that a dependency of a waiting run has moved.
-	rescan bool
-	// behind is the sum of that of its steps.
-	behind int
-
-	// In a single run, held keeps its round open, and retrying lets a failed reload be tried again.
-	held, retrying bool
-	// When polling, it is queued until its turn, in which it is admitted to one round.
-	queued, polling, admitted bool
-	// turn is the verify_cmd whose turn it has or waits for.
-	turn string
-
-	dirty    bool
-	deadline time.Time
-	slot     int // in the heap of deadlines, from 1
-}
 
 // round is a group's due steps at one generation, on their way to one reload.
 type round struct {
@@ -186,36 +133,6 @@ func (g *group) fix(s *State) {
 	for st := range g.active {
 		if st.fixable(s) {
 			st.fix(s)
-		}
-	}
-}
-
-// wakeRetries asks for all whose back-off is over.
-func (s *State) wakeRetries(g *group) {
-	if !g.appealAt.IsZero() && !g.appealAt.After(s.now) {
-		g.appealAt = time.Time{}
-		s.retryVerified(g)
-	}
-	if g.retryAt.IsZero() || g.retryAt.After(s.now) {
-		return
-	}
-	g.retryAt = time.Time{}
-	due := func(f *failure) bool {
-		if f.retryAt.IsZero() || f.retryAt.After(s.now) {
-			g.retryAt = earliest(g.retryAt, f.retryAt)
-			return false
-		}
-		f.retryAt = time.Time{}
-		return true
-	}
-	for _, st := range g.steps {
-		if due(&st.failure) {
-			st.ask(s, work{along: true})
-		}
-		for _, t := range st.sortedTroubled() {
-			if due(&t.failure) {
-				st.ask(s, work{targets: []*target{t}, along: true})
-			}
 		}
 	}
 }
