@@ -54,8 +54,8 @@ func (t *Template) bind() (text.FuncMap, error) {
 	if unknown != nil {
 		return nil, t.errorAt(unknown.Pos, t.unknownFunction(unknown.Ident))
 	}
-	t.readsFiles = used["fileExists"] != nil || used["include"] != nil
-	t.readsEnv = used["getenv"] != nil || used["env"] != nil || used["expandenv"] != nil
+	t.readsFiles = used["fileExists"] != nil || used["include"] != nil || used["getenvFile"] != nil
+	t.readsEnv = used["getenv"] != nil || used["getenvFile"] != nil || used["env"] != nil || used["expandenv"] != nil
 	for _, name := range []string{"json", "jsonArray", "fromJson", "fromYaml", "include"} {
 		t.decodes = t.decodes || used[name] != nil
 	}

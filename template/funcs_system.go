@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,11 +10,14 @@ import (
 	"strings"
 	text "text/template"
 	"time"
+
+	"github.com/confd/confd/internal/textfile"
 )
 
 func (t *Template) systemFuncs() text.FuncMap {
 	return text.FuncMap{
 		"getenv":          getenv,
+		"getenvFile":      t.getenvFile,
 		"datetime":        time.Now,
 		"fileExists":      fileExists,
 		"hostname":        os.Hostname,
@@ -49,6 +53,42 @@ func getenv(name string, fallback ...string) string {
 		return fallback[0]
 	}
 	return value
+}
+
+// maxVariableFile is the largest file that getenvFile reads.
+const maxVariableFile = 16 << 20
+
+// getenvFile never shows the path in an error, since people put the secret itself in NAME_FILE by mistake.
+func (t *Template) getenvFile(name string, fallback ...string) (string, error) {
+	path := os.Getenv(name + "_FILE")
+	if path == "" {
+		return getenv(name, fallback...), nil
+	}
+	if os.Getenv(name) != "" {
+		return "", fault{fmt.Sprintf("%s and %[1]s_FILE are both set", t.mask(name)), "unset one of them"}
+	}
+	refuse := func(cause, fix string) (string, error) {
+		return "", fault{fmt.Sprintf("the file that %s_FILE names %s", t.mask(name), cause), fix}
+	}
+	var content []byte
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		return refuse("is no plain file", "check the path, and that the file existed when it was mounted")
+	case info.Size() > maxVariableFile:
+		return refuse("is larger than the limit of 16 MiB", "check the path")
+	default:
+		t.take(float64(info.Size()))
+		content, err = textfile.Read(path)
+	}
+	if err != nil {
+		return refuse(fmt.Sprintf("cannot be read (%v)", cmp.Or(errors.Unwrap(err), err)), "check the path, and that confd's user may read it")
+	}
+	if len(content) == 0 {
+		return refuse("has 0 bytes, as after a failed write", "restore it, or write only a line end to mean an empty value")
+	}
+	return strings.TrimRight(string(content), "\r\n"), nil
 }
 
 // fileExists counts any failure but "no such file" as yes, as the original confd does.

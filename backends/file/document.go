@@ -60,6 +60,9 @@ func parse(path string, data []byte, verbatim bool) (*document, error) {
 	if at := notText(text); at >= 0 {
 		return nil, d.errorf(lineAt(text, at), "the file is not UTF-8 text; save it as UTF-8, or leave it out with -filter")
 	}
+	if isDotenv(path) {
+		return d, d.readDotenv(text)
+	}
 	if json.Valid(text) {
 		return d, d.readJSON(text)
 	}

@@ -38,7 +38,7 @@ func (b *backend) refuseEmpty(documents []*document) error {
 			continue // a known placeholder, or one such as .gitkeep, does not keep "{}" from meaning no keys
 		}
 		nothing := "{}"
-		if isTOML(d.path) {
+		if isTOML(d.path) || isDotenv(d.path) {
 			nothing = "a comment"
 		}
 		return fmt.Errorf("%s: %w, as after a failed write; restore its content, or write %s in it to mean no keys", d.path, ErrEmpty, nothing)

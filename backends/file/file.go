@@ -1,4 +1,4 @@
-// Package file is the backend that reads YAML, JSON and TOML files.
+// Package file is the backend that reads YAML, JSON, TOML and .env files.
 package file
 
 import (
@@ -82,13 +82,12 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Sink) error {
 	w := b.newWatcher()
 	defer w.Close()
-	w.Start()
 	var sent []*document
-	for current := false; ; {
+	current := false
+	return w.Follow(ctx, b.patience, func() error {
 		documents, err := b.load(ctx, w)
 		switch {
 		case ctx.Err() != nil:
-			return ctx.Err()
 		case err != nil:
 			current = false
 			sink.Fail(err)
@@ -96,18 +95,8 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 			current, sent = true, documents
 			sink.Replace(b.merge(documents, prefixes))
 		}
-		if errors.Is(err, errBusy) {
-			continue // the writer's last event may be past
-		}
-		// Not every cure of a failure shows in the files: a new owner, say, or a free descriptor.
-		var retry <-chan time.Time
-		if err != nil {
-			retry = time.After(b.patience)
-		}
-		if err := w.Wait(ctx, retry); err != nil {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 func (b *backend) newWatcher() *dirwatch.Watcher {

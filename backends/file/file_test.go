@@ -17,6 +17,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/conformance"
+	"github.com/confd/confd/internal/dirwatch"
 	"github.com/confd/confd/memkv"
 )
 
@@ -166,7 +167,7 @@ func TestNewlyEmptyIsDistrusted(t *testing.T) {
 			wantRead(t, b, "[{/a 1}]")
 			empty()
 			b.distrust, b.patience = time.Hour, 500*time.Millisecond
-			if got := read(t.Context(), b); !strings.Contains(got, errBusy.Error()) {
+			if got := read(t.Context(), b); !strings.Contains(got, dirwatch.ErrBusy.Error()) {
 				t.Errorf("got %q, want a refusal", got)
 			}
 			b.distrust, b.patience = time.Millisecond, time.Minute

@@ -3,15 +3,12 @@ package file
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/confd/confd/internal/dirwatch"
 )
-
-var errBusy = errors.New("let the writer finish, or have it write another file and rename that into place")
 
 // load returns the documents in order, all as they were at one moment at which
 // nobody seemed to be writing.
@@ -45,7 +42,7 @@ func (b *backend) load(ctx context.Context, w *dirwatch.Watcher) ([]*document, e
 			return documents, nil
 		}
 		if w.Wait(waiting, time.After(time.Until(trusted))) != nil && ctx.Err() == nil {
-			return nil, fmt.Errorf("%s has just been emptied; %w", emptied, errBusy)
+			return nil, fmt.Errorf("%s has just been emptied; %w", emptied, dirwatch.ErrBusy)
 		}
 	}
 }
@@ -53,26 +50,17 @@ func (b *backend) load(ctx context.Context, w *dirwatch.Watcher) ([]*document, e
 // snapshot reads and parses the files. The end of waiting stops it from waiting
 // for writers, but not from reading a slow pipe.
 func (b *backend) snapshot(ctx, waiting context.Context, w *dirwatch.Watcher) (dirwatch.Listing, []*document, error) {
-	for ctx.Err() == nil {
-		late := waiting.Err() != nil
-		listing, err := w.Settle(waiting)
-		if err != nil {
-			return listing, nil, fmt.Errorf("%w; %w", err, errBusy)
-		}
-		// Parsing comes after the check, or frequent saves of a large file would never pass it.
-		contents, err := b.readAll(ctx, listing)
-		switch changed := w.Changed(); {
-		case changed && late:
-			return listing, nil, fmt.Errorf("%s changes during every read; %w", strings.Join(b.tree.Paths, " or "), errBusy)
-		case changed:
-			continue
-		case err != nil:
-			return listing, nil, err
-		}
-		documents, err := b.parseAll(listing, contents)
-		return listing, documents, err
+	// Parsing comes after the check for changes, or frequent saves of a large file would never pass it.
+	var contents map[string][]byte
+	listing, err := w.Read(ctx, waiting, func(l dirwatch.Listing) (err error) {
+		contents, err = b.readAll(ctx, l)
+		return err
+	})
+	if err != nil {
+		return listing, nil, err
 	}
-	return dirwatch.Listing{}, nil, ctx.Err()
+	documents, err := b.parseAll(listing, contents)
+	return listing, documents, err
 }
 
 // parseAll parses the files whose bytes differ from those of the last good read.

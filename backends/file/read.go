@@ -15,9 +15,8 @@ import (
 
 // readAll returns the content of each file, by its real path.
 func (b *backend) readAll(ctx context.Context, listing dirwatch.Listing) (map[string][]byte, error) {
-	var failure *fs.PathError
-	if errors.As(listing.Err, &failure) {
-		return nil, explainRead(failure.Path, failure)
+	if len(listing.Faults) > 0 {
+		return nil, explainRead(listing.Faults[0].Path, listing.Faults[0].Err)
 	}
 	contents := map[string][]byte{}
 	for _, f := range listing.Files {

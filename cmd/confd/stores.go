@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/backends/dir"
 	"github.com/confd/confd/backends/env"
 	"github.com/confd/confd/backends/file"
 	"github.com/confd/confd/internal/settings"
@@ -23,6 +24,9 @@ type opener func(context.Context, settings.Store, *slog.Logger) (backends.Backen
 // stores has the backends of this build. Those with a client library add
 // themselves from a file of their own, which a build tag can leave out.
 var stores = map[string]opener{
+	"dir": func(_ context.Context, s settings.Store, log *slog.Logger) (backends.Backend, error) {
+		return dir.New(dir.Config{Paths: s.Dirs, Log: log})
+	},
 	"env": func(context.Context, settings.Store, *slog.Logger) (backends.Backend, error) {
 		return env.New(os.Environ()), nil
 	},

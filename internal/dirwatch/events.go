@@ -154,12 +154,13 @@ func (e *events) record(event fsnotify.Event, l Listing) bool {
 // concerns reports whether an event at name can change the listing.
 func (l Listing) concerns(name string, event fsnotify.Event) bool {
 	base := filepath.Base(name)
+	wanted, seen := l.wanted[name]
 	switch {
 	case l.names[name]:
 		return true
-	case !l.folders[filepath.Dir(name)] || ignored(base):
+	case !l.folders[filepath.Dir(name)] || l.tree.ignores(base) || seen && !wanted:
 		return false
-	case l.match(base):
+	case l.tree.Match(base):
 		return true
 	case event.Has(fsnotify.Create):
 		info, err := os.Stat(name)

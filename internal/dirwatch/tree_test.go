@@ -46,7 +46,7 @@ func contents(l Listing) string {
 		data, _ := os.ReadFile(f.Real)
 		words = append(words, strings.TrimSuffix(f.Path+"="+string(data), "="))
 	}
-	if l.Err != nil {
+	if len(l.Faults) > 0 {
 		words = append(words, "!")
 	}
 	return strings.Join(words, " ")
@@ -79,9 +79,8 @@ func TestScan(t *testing.T) {
 
 func TestScanNamesAMissingPath(t *testing.T) {
 	t.Chdir(t.TempDir())
-	var failure *fs.PathError
-	if err := tree("no/such").Scan().Err; !errors.As(err, &failure) || failure.Path != "no/such" || !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("got %v", err)
+	if faults := tree("no/such").Scan().Faults; len(faults) != 1 || faults[0].Path != "no/such" || !errors.Is(faults[0].Err, fs.ErrNotExist) {
+		t.Errorf("got %v", faults)
 	}
 }
 

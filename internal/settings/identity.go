@@ -42,7 +42,7 @@ func (s Store) Identity() string {
 	}
 	return fmt.Sprintf("%q", append([]string{
 		backend, s.SRVRecord, s.SRVDomain, s.Namespace, s.Datacenter, s.SentinelMaster, s.Separator, s.Region, s.Table, s.Filter,
-	}, slices.Concat(nodes, s.Files, s.ambient, options)...))
+	}, slices.Concat(nodes, s.Files, s.Dirs, s.ambient, options)...))
 }
 
 var userinfo = regexp.MustCompile(`(^|://)[^/]*@`)

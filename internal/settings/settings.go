@@ -100,6 +100,7 @@ type Store struct {
 	Files          []string
 	Filter         string
 	FileVerbatim   bool
+	Dirs           []string
 	Separator      string
 	Table          string
 	Datacenter     string

@@ -193,6 +193,9 @@ func (l *loader) settleSources() error {
 		if name != "file" && slices.Contains(names, "file") {
 			store.Files, store.Filter, store.FileVerbatim = nil, defaults().Filter, false
 		}
+		if name != "dir" && (KindOf(name).BuiltIn() || slices.Contains(names, "dir")) {
+			store.Dirs = nil // images set CONFD_DIR for their own scripts
+		}
 		l.Sources = append(l.Sources, Source{Name: name, Mount: "/", Store: l.settled(store)})
 	}
 	if slices.Contains(servers, "consul") {
@@ -212,7 +215,7 @@ func isServer(backend string) bool { return KindOf(backend).Place == Server }
 
 func (s Store) withoutServer() Store {
 	return Store{
-		Backend: s.Backend, Scheme: defaults().Scheme, Files: s.Files, Filter: s.Filter, FileVerbatim: s.FileVerbatim,
+		Backend: s.Backend, Scheme: defaults().Scheme, Files: s.Files, Filter: s.Filter, FileVerbatim: s.FileVerbatim, Dirs: s.Dirs,
 		Separator: s.Separator, Table: s.Table, Datacenter: s.Datacenter, Namespace: s.Namespace, Region: s.Region,
 	}
 }

@@ -79,9 +79,10 @@ func table(s *Settings) []setting {
 		{flag: "srv-record", arg: "NAME", field: &s.SRVRecord, help: "find nodes in this SRV record"},
 		{flag: "scheme", arg: "SCHEME", field: &s.Scheme, help: "http or https, for nodes that have none"},
 
-		{topic: "File backend", flag: "file", arg: "PATH", field: &s.Files, help: "YAML, JSON or TOML file, or a folder; may repeat"},
+		{topic: "File backend", flag: "file", arg: "PATH", field: &s.Files, help: "YAML, JSON, TOML or .env file, or a folder; may repeat"},
 		{flag: "filter", arg: "PATTERN", field: &s.Filter, help: "names of the files to read in a folder"},
 		{flag: "file-verbatim", field: &s.FileVerbatim, help: "keep yes, no, on and off as typed"},
+		{flag: "dir", arg: "PATH", field: &s.Dirs, help: "-backend dir: a folder with one file for each value; may repeat"},
 
 		{topic: "TLS and passwords", flag: "client-ca-keys", arg: "FILE", field: &s.ClientCAKeys, alias: "client_cakeys", help: "CA certificates that the store's must chain to"},
 		{flag: "client-cert", arg: "FILE", field: &s.ClientCert, help: "client certificate"},

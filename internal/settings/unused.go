@@ -20,6 +20,7 @@ var takenBy = map[string][]string{
 	"auth-type": vault, "role-id": vault, "secret-id": vault, "secret-id-file": vault, "app-id": vault, "user-id": vault,
 	"path": vault, "namespace": vault,
 	"file": {"file", "cloudinit"}, "filter": {"file"}, "file-verbatim": {"file"},
+	"dir":        {"dir"},
 	"datacenter": {"consul", "consul-services"}, "separator": {"redis"}, "sentinel-master": {"redis"},
 	"region": {"ssm", "dynamodb", "secretsmanager"}, "table": {"dynamodb"},
 }
