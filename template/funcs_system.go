@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/internal/textfile"
+	"github.com/confd/confd/memkv"
 )
 
 func (t *Template) systemFuncs() text.FuncMap {
@@ -62,6 +63,7 @@ const maxVariableFile = 16 << 20
 func (t *Template) getenvFile(name string, fallback ...string) (string, error) {
 	path := os.Getenv(name + "_FILE")
 	if path == "" {
+		t.tellEnvFile(name, os.Getenv(name))
 		return getenv(name, fallback...), nil
 	}
 	if os.Getenv(name) != "" {
@@ -88,7 +90,15 @@ func (t *Template) getenvFile(name string, fallback ...string) (string, error) {
 	if len(content) == 0 {
 		return refuse("has 0 bytes, as after a failed write", "restore it, or write only a line end to mean an empty value")
 	}
-	return strings.TrimRight(string(content), "\r\n"), nil
+	value := strings.TrimRight(string(content), "\r\n")
+	t.tellEnvFile(name, value)
+	return value, nil
+}
+
+func (t *Template) tellEnvFile(name, value string) {
+	if value != "" && t.run.EnvFile != nil {
+		t.run.EnvFile(memkv.Pair{Key: "$" + name, Value: value})
+	}
 }
 
 // fileExists counts any failure but "no such file" as yes, as the original confd does.

@@ -40,6 +40,8 @@ type Input struct {
 	Value func(p memkv.Pair, decrypted bool)
 	// Env, unless nil, is told when a template or partial runs that reads environment variables.
 	Env func()
+	// EnvFile, unless nil, is told of each value that getenvFile finds, under the name of its variable.
+	EnvFile func(p memkv.Pair)
 	// Include, unless nil, supplies a partial and the path to show for it. Name is clean, slash-separated
 	// and local. The text of err is shown only if name is a string in the template.
 	Include func(name string) (file string, source []byte, err error)
@@ -153,7 +155,7 @@ func (t *Template) parse(source string) (map[string]*parse.Tree, error) {
 	return trees, err
 }
 
-// ReadsFiles reports whether t calls fileExists or include, so that its output can change while its keys do not.
+// ReadsFiles reports whether t calls fileExists, getenvFile or include, so that its output can change while its keys do not.
 func (t *Template) ReadsFiles() bool { return t.readsFiles }
 
 // Render returns the output of t for in. If ctx ends first, the error wraps its cause.

@@ -42,6 +42,11 @@ func isDotenv(path string) bool {
 	return ext == ".env" || strings.HasPrefix(name, ".env.") && !slices.Contains([]string{".yaml", ".yml", ".json", ".toml"}, ext)
 }
 
+// isDotenvSample accepts the files of placeholders that projects keep beside .env, and that would win over it.
+func isDotenvSample(name string) bool {
+	return isDotenv(name) && slices.Contains([]string{".example", ".sample", ".template", ".dist"}, strings.ToLower(filepath.Ext(name)))
+}
+
 // dotenv is the state of reading a .env file.
 type dotenv struct {
 	*document

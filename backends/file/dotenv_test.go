@@ -1,6 +1,7 @@
 package file
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -64,5 +65,21 @@ func TestDotenvNames(t *testing.T) {
 		if got := readNamed(t, name, "A_B: 1\n"); got != "[{"+want+" 1}]" {
 			t.Errorf("%s gave %s, want the key %s", name, got, want)
 		}
+	}
+}
+
+func TestSampleBesideDotenvIsLeftOut(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{".env": "PORT=80", ".env.example": "PORT=changeme"} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	b, err := New(Config{Paths: []string{dir}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if state, err := b.Read(t.Context(), []string{"/"}); err != nil || len(state.Pairs) != 1 || state.Pairs[0].Value != "80" {
+		t.Fatalf("got %v, %v", state.Pairs, err)
 	}
 }

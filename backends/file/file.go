@@ -58,7 +58,7 @@ func New(c Config) (backends.Backend, error) {
 	}
 	match := func(name string) bool {
 		ok, _ := filepath.Match(filter, name)
-		return ok
+		return ok && (name == filter || !isDotenvSample(name))
 	}
 	return &backend{
 		tree:     dirwatch.Tree{Paths: slices.Clone(c.Paths), Match: match},

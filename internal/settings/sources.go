@@ -165,7 +165,8 @@ func (l *loader) readSources(e tomlfile.Entry) (faults []error) {
 func (l *loader) settleSources() error {
 	if len(l.Sources) > 0 && l.from["backend"] <= fromFile {
 		for _, s := range l.storeSettings() {
-			if l.from[s.flag] != fromDefault {
+			// Images often have a CONFD_DIR for their own scripts.
+			if l.from[s.flag] != fromDefault && (s.flag != "dir" || l.from[s.flag] != fromVariable) {
 				l.warnf("Ignoring the setting %s, since %s has [[source]] tables; put it in the one that it is for", s.flag, l.ConfigFile)
 			}
 		}

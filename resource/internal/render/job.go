@@ -58,7 +58,9 @@ type output struct {
 	sum     string
 	// secret says that the template has been given a secret, and private that or a value of unknown kind.
 	secret, private bool
-	reads           []string
+	// volatile says that it has a value from a file which nothing watches, so that it is made anew each time.
+	volatile bool
+	reads    []string
 	// stays stands for no content: it is of a member that a restore of its bundle leaves as it is.
 	stays bool
 }
@@ -121,7 +123,7 @@ func (r *Renderer) begin(id string) (j *job, outdated int) {
 	t := cmp.Or(r.targets[id], &target{})
 	j = &job{Setup: r.setup, renderer: r, id: id, target: t, files: t.files, readings: r.readings, current: r.current, good: t.good, past: t.past, diffs: r.diffs, cached: map[*edition]*output{}}
 	for _, e := range slices.Concat(j.current, j.good) {
-		if o := t.outputs[e]; o != nil {
+		if o := t.outputs[e]; o != nil && !o.volatile {
 			j.cached[e] = o
 		}
 	}
@@ -198,6 +200,10 @@ func (j *job) input(i int, e *edition, o *output) template.Input {
 	in := template.Input{Keys: reading.Keys, Roots: s.Scope.Keys, Include: e.include(j.Templates)}
 	in.Hint = func(hint string) { j.Commands.Log.Warn(hint, "resource", s.Name) }
 	in.Env = func() { o.private = true }
+	in.EnvFile = func(p memkv.Pair) {
+		o.volatile = true
+		j.Input.Secrets.Decrypt(s.Name, p)
+	}
 	in.Value = func(p memkv.Pair, decrypted bool) {
 		o.private = o.private || unknownKind(reading, p.Key)
 		if o.secret = o.secret || decrypted || reading.Secret(p.Key); decrypted {
