@@ -15,6 +15,14 @@ const (
 // ErrConflict says that a swap was not made, since the key had another version.
 var ErrConflict = errors.New("the key has been changed meanwhile")
 
+type freshKey struct{}
+
+// Fresh returns a context with which a [Swapper]'s Read, like its Get, sees every write that has returned. So no replica may answer it.
+func Fresh(ctx context.Context) context.Context { return context.WithValue(ctx, freshKey{}, true) }
+
+// IsFresh reports whether ctx comes from [Fresh].
+func IsFresh(ctx context.Context) bool { return ctx.Value(freshKey{}) != nil }
+
 // Item is a key with its value.
 type Item struct {
 	Key   string

@@ -22,6 +22,8 @@ type sharedStore struct {
 	keys   memkv.Snapshot
 	sinks  map[backends.Sink]bool
 	writes int
+	// replica, unless nil, answers the reads that need not be fresh.
+	replica *sharedStore
 }
 
 func (s *sharedStore) Close() error { return nil }
@@ -34,7 +36,10 @@ func (s *sharedStore) state() (state backends.State) {
 	return state
 }
 
-func (s *sharedStore) Read(context.Context, []string) (backends.State, error) {
+func (s *sharedStore) Read(ctx context.Context, prefixes []string) (backends.State, error) {
+	if s.replica != nil && !backends.IsFresh(ctx) {
+		return s.replica.Read(ctx, prefixes)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.state(), nil
@@ -434,6 +439,20 @@ func TestRolloutWhilePolling(t *testing.T) {
 		f.pass(10 * time.Second)
 		f.put("/app/v", "2")
 		f.wantSteps("2a 1a", "2a 2a")
+	})
+}
+
+func TestReplicaDecidesNothing(t *testing.T) {
+	withFleet(t, 1, func(f *fleet) {
+		f.replica = &sharedStore{keys: f.keys}
+		f.start()
+		f.put("/app/v", "2")
+		if s := f.status(); s.Done() {
+			f.hosts[0].t.Fatalf("the gate passes at %+v", s)
+		}
+		f.wantSteps("2a")
+		f.command((*Rollout).Release)
+		f.wantSteps()
 	})
 }
 

@@ -58,7 +58,7 @@ func (st staged) open(ctx context.Context, feed *backends.Feed) (_ *rollout.Stor
 	}
 	return &rollout.Store{Swapper: swapper, Folder: path.Join(st.Path, st.Name), Covers: st.Covers, Read: func(ctx context.Context) (rollout.Version, error) {
 		fresh := newStaged(st.Rollout)
-		if err := fresh.read(ctx, feed, true); err != nil {
+		if err := fresh.read(backends.Fresh(ctx), feed, true); err != nil {
 			return nil, err
 		}
 		present, _, _ := fresh.Present()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/connect"
 )
 
@@ -123,7 +124,7 @@ func (s *session) call(ctx context.Context, q query, request func(*api.QueryOpti
 			return nil, err
 		}
 	}
-	options := &api.QueryOptions{Token: q.token, RequireConsistent: q.consistent}
+	options := &api.QueryOptions{Token: q.token, RequireConsistent: q.consistent || backends.IsFresh(ctx)}
 	m := &meter{watchdog: connect.NewWatchdog(s.silence), query: q}
 	if q.index > 0 {
 		options.WaitIndex, options.WaitTime = q.index, cmp.Or(q.wait, s.wait)

@@ -57,6 +57,9 @@ func TestSwapBehindProxy(t *testing.T) {
 		return false
 	})
 	server.Start()
+	if _, err := open(t, at(server.URL)).Read(backends.Fresh(t.Context()), []string{"/app"}); err != nil {
+		t.Fatal(err)
+	}
 	for code, want := range map[int64]string{200: "not from Consul", 409: "not from Consul", 403: "forbidden", 502: "502 Bad Gateway"} {
 		status.Store(code)
 		_, err := open(t, at(server.URL)).Swap(t.Context(), "/app/new", "", []byte("1"))

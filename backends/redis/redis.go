@@ -95,6 +95,10 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 }
 
 func (b *backend) ReadWithout(ctx context.Context, prefixes, folders []string) (backends.State, error) {
+	if backends.IsFresh(ctx) {
+		// The master is ahead of a replica that is being watched, which must not then seem to have lost writes.
+		b = &backend{timings: b.timings, layout: b.layout, nodes: b.nodes, master: b.master, login: b.login, files: b.files, log: b.log}
+	}
 	s, err := b.connect(ctx)
 	if err != nil {
 		return backends.State{}, b.failed(ctx, err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/connect"
 )
 
@@ -25,15 +26,12 @@ type session struct {
 	conns []*conn
 }
 
-// connect returns a session through the first node that works.
-func (b *backend) connect(ctx context.Context) (*session, error) { return b.connectFor(ctx, false) }
-
-// connectFor is connect, but for swaps it passes over a replica.
-func (b *backend) connectFor(ctx context.Context, swaps bool) (*session, error) {
+// connect returns a session through the first node that works. For a [backends.Fresh] context, a replica does not.
+func (b *backend) connect(ctx context.Context) (*session, error) {
 	return connect.First(ctx, b.nodes, func(ctx context.Context, n node) (*session, error) {
 		s := &session{backend: b}
 		err := s.enter(ctx, n)
-		if err == nil && swaps && slices.ContainsFunc(s.servers, func(sv *server) bool { return sv.replica }) {
+		if err == nil && backends.IsFresh(ctx) && slices.ContainsFunc(s.servers, func(sv *server) bool { return sv.replica }) {
 			err = n.blame(errors.New("it is a replica, and a rollout needs the master; give that as a -node too"))
 		}
 		if err != nil {

@@ -72,7 +72,7 @@ func (b *backend) onMasters(ctx context.Context, key string, act func(s *session
 	if b.Key(stringName(name)) != key {
 		return fmt.Errorf("the key %q holds the -separator, so Redis cannot keep it apart from others; change one of them", key)
 	}
-	s, err := b.connectFor(ctx, true)
+	s, err := b.connect(backends.Fresh(ctx))
 	if err == nil {
 		defer s.close()
 		err = act(s, name)

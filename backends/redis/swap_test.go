@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/confd/confd/backends"
 	"github.com/confd/confd/backends/internal/conformance"
 	"github.com/confd/confd/internal/testserver"
 )
@@ -54,6 +55,22 @@ func TestSwaps(t *testing.T) {
 				t.Fatal(err)
 			}
 			wantRead(t, open(t, at(master.Addr)), "/a", values{"/a": "1"})
+		},
+		"a fresh read passes over a replica": func(t *testing.T) {
+			master, replica := start(t), start(t, "--replica-read-only", "no")
+			replicate(replica, master)
+			master.Do("SET", "/a", "new")
+			replica.AwaitReply("new", "GET", "/a")
+			replica.Do("SET", "/a", "old")
+			b := open(t, at(replica.Addr, master.Addr))
+			wantRead(t, b, "/a", values{"/a": "old"})
+			state, err := b.Read(backends.Fresh(t.Context()), []string{"/a"})
+			if err != nil || len(state.Pairs) != 1 || state.Pairs[0].Value != "new" {
+				t.Errorf("it gave %v and error %v", state.Pairs, err)
+			}
+			if last := b.lineage.last[0].addr; last != replica.Addr {
+				t.Errorf("the history has moved to %s", last)
+			}
 		},
 		"each missing command": func(t *testing.T) {
 			r := start(t)
