@@ -40,7 +40,11 @@ type Source struct {
 	Poll time.Duration
 	// CacheID names its data for a cache on disk. Without one it is never put there.
 	CacheID string
-	Secrecy Secrecy
+	// UncachedSecrets keeps it out of the cache, all the same, for each scope that it gives a secret.
+	UncachedSecrets bool
+	Secrecy         Secrecy
+	// Live has the folders of the store that a rollout never holds back.
+	Live []string
 	// ReadOnly says that its backend is known to be no [Swapper].
 	ReadOnly bool
 }
@@ -51,6 +55,11 @@ func (src Source) usable() Source {
 		src.ID, src.Open = "\x00none", func(context.Context) (Backend, error) { return nil, errors.New("its Source has no ID") }
 	}
 	return src
+}
+
+// IsLive reports whether key, which includes the mount, is within one of Live.
+func (src Source) IsLive(key string) bool {
+	return slices.ContainsFunc(src.Live, func(folder string) bool { return keypath.Within(key, src.mount()+folder) })
 }
 
 // mount returns Mount cleaned, and empty for the root.

@@ -59,7 +59,7 @@ func (f *Feed) shares(scope Scope) (sources []Source, shares []share, id string)
 		src = src.usable()
 		if sh := scope.share(src, *f.hidden.Load()); len(sh.prefixes) > 0 || i == len(all)-1 && sources == nil {
 			sources, shares = append(sources, src), append(shares, sh)
-			id += joinID(src.Name, src.ID, src.CacheID, strconv.FormatBool(src.Optional), strconv.Itoa(int(src.Secrecy)), sh.id())
+			id += joinID(src.Name, src.ID, src.CacheID, strconv.FormatBool(src.UncachedSecrets), strconv.FormatBool(src.Optional), strconv.Itoa(int(src.Secrecy)), sh.id())
 		}
 	}
 	return sources, shares, id

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 
@@ -44,6 +45,8 @@ func newData(b *testing.B, store string, services, endpoints int) *data {
 	switch store {
 	case "etcd":
 		d.onEtcd(testserver.StartEtcdCluster(b, 1, testserver.EtcdOptions{}))
+	case "kubernetes":
+		d.onKubernetes(testserver.StartKubernetes(b).Namespace(b))
 	case "consul":
 		server := testserver.StartConsul(b, testserver.ConsulOptions{})
 		server.PutAll(d.values)
@@ -76,6 +79,18 @@ func (d *data) onEtcd(members []*testserver.Etcd) {
 		_, err := client.Txn(d.b.Context()).Then(ops...).Commit()
 		return err
 	}
+}
+
+// onKubernetes keeps each service in a ConfigMap. Its addr is a kubeconfig.
+func (d *data) onKubernetes(n *testserver.Namespace) {
+	d.addr = n.Kubeconfig(n.Server.Addr, n.Token(n.Account(testserver.Rule{Verbs: "list watch", Resources: "configmaps"})))
+	d.send = func(values map[string]string) error {
+		for key, value := range values {
+			n.PutData("configmaps", path.Base(path.Dir(key)), path.Base(key), value)
+		}
+		return nil
+	}
+	must(d.b, d.send(d.values))
 }
 
 // change gives the first endpoint of n services, from first on, a new port.

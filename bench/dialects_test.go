@@ -57,6 +57,10 @@ func confd(s *site, j job, name string) []string {
 	if name == "confd" || name == "released" {
 		check = "verify_cmd"
 	}
+	keys, addrFlag := strings.NewReplacer(), "--node"
+	if j.store == "kubernetes" {
+		keys, addrFlag = strings.NewReplacer(`"/svc`, `"/configmaps`), "--kubeconfig"
+	}
 	for _, f := range j.files {
 		template, dest, more := `{{range $s := lsdir "/svc"}}`+upstream+"{{end}}", f.name, ""
 		if f.each {
@@ -64,9 +68,9 @@ func confd(s *site, j job, name string) []string {
 		} else if f.service != "" {
 			template = fmt.Sprintf("{{$s := %q}}", f.service) + upstream
 		}
-		s.write("templates/"+f.name, template)
-		s.write("conf.d/"+f.name+".toml", fmt.Sprintf("[template]\nsrc = %q\ndest = %q\nkeys = [%q]\n", f.name, s.out(dest), f.key())+
-			more+optional(check, j.check)+optional("reload_cmd", j.reload))
+		s.write("templates/"+f.name, keys.Replace(template))
+		s.write("conf.d/"+f.name+".toml", keys.Replace(fmt.Sprintf("[template]\nsrc = %q\ndest = %q\nkeys = [%q]\n", f.name, s.out(dest), f.key())+more)+
+			optional(check, j.check)+optional("reload_cmd", j.reload))
 	}
 	s.write("confd.toml", "")
 	args := []string{"--confdir", s.dir, "--config-file", "confd.toml", "--log-level", "error", map[bool]string{false: "--onetime", true: "--watch"}[j.watch]}
@@ -79,7 +83,7 @@ func confd(s *site, j job, name string) []string {
 		args = append(args, "--backend", j.store)
 	}
 	for addr := range strings.FieldsSeq(j.addr) {
-		args = append(args, "--node", addr)
+		args = append(args, addrFlag, addr)
 	}
 	return args
 }

@@ -111,7 +111,7 @@ func inTurns(b *testing.B, store string, n int, turn func(program)) {
 	programs := map[string]program{}
 	for i := range n {
 		for _, name := range order {
-			if *paths[name] != "" && (name != "minimal" || store == "env") && (name != "consul-template" || store == "consul") {
+			if *paths[name] != "" && (name != "minimal" || store == "env") && (name != "consul-template" || store == "consul") && (name == "confd" || store != "kubernetes") {
 				if i%turnsPerCopy == 0 {
 					programs[name] = install(b, name)
 				}

@@ -42,8 +42,12 @@ func BenchmarkFleet(b *testing.B) {
 	timeOnce(d, d.fleet(), "fleet", 2**rounds)
 }
 
-func BenchmarkChange(b *testing.B) {
-	d, r := newData(b, "etcd", 2, 10), newRow("change", "ms")
+func BenchmarkChange(b *testing.B) { timeChanges(b, "etcd", "change") }
+
+func BenchmarkKubernetes(b *testing.B) { timeChanges(b, "kubernetes", "change, kubernetes") }
+
+func timeChanges(b *testing.B, store, name string) {
+	d, r := newData(b, store, 2, 10), newRow(name, "ms")
 	inTurns(b, d.store, *rounds, func(p program) {
 		daemon := d.newSite(p, d.mesh()).watch()
 		defer daemon.close()

@@ -21,7 +21,7 @@ import (
 // leanBinary has no race detector, which many daemons on few cores cannot afford. The commands still have it.
 var leanBinary = sync.OnceValues(func() (string, error) {
 	path := binary + "-lean"
-	return path, build(path, []string{"CGO_ENABLED=0"}, "-race=false", "-tags=minimal,etcd,consul,redis")
+	return path, build(path, []string{"CGO_ENABLED=0"}, "-race=false", "-tags=minimal,etcd,consul,redis,kubernetes")
 })
 
 type fleetStore interface {

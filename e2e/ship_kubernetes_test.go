@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v4"
@@ -16,9 +17,12 @@ type kubeContainer struct {
 		Name string
 		Path string `yaml:"mountPath"`
 	} `yaml:"volumeMounts"`
-	Liveness struct {
-		Get struct{ Path string } `yaml:"httpGet"`
-	} `yaml:"livenessProbe"`
+	Liveness  kubeProbe `yaml:"livenessProbe"`
+	Readiness kubeProbe `yaml:"readinessProbe"`
+}
+
+type kubeProbe struct {
+	Get struct{ Path string } `yaml:"httpGet"`
 }
 
 func (k kubeContainer) container() container {
@@ -33,6 +37,7 @@ func (k kubeContainer) container() container {
 }
 
 type kubePod struct {
+	Account    string          `yaml:"serviceAccountName"`
 	SharesPIDs bool            `yaml:"shareProcessNamespace"`
 	Init       []kubeContainer `yaml:"initContainers"`
 	Containers []kubeContainer
@@ -42,18 +47,28 @@ type kubePod struct {
 	}
 }
 
-// readManifest returns the pod, and the files that its sidecar finds in /etc/confd.
-func readManifest(t *testing.T) (kubePod, map[string]string) {
-	file, err := os.Open("../packaging/kubernetes.yaml")
+// documents returns those of a manifest, by their kind.
+func documents(t *testing.T, name string) map[string]string {
+	text, err := os.ReadFile("../packaging/" + name)
 	must(t, err)
-	defer file.Close()
+	byKind := map[string]string{}
+	for document := range strings.SplitSeq(string(text), "\n---\n") {
+		var head struct{ Kind string }
+		must(t, yaml.Unmarshal([]byte(document), &head))
+		byKind[head.Kind] = document + "\n"
+	}
+	return byKind
+}
+
+// readManifest returns the pod, and the files that its sidecar finds in /etc/confd.
+func readManifest(t *testing.T, name string) (kubePod, map[string]string) {
 	var configMap struct{ Data map[string]string }
 	var deployment struct {
 		Spec struct{ Template struct{ Spec kubePod } }
 	}
-	decoder := yaml.NewDecoder(file)
-	must(t, decoder.Decode(&configMap))
-	must(t, decoder.Decode(&deployment))
+	byKind := documents(t, name)
+	must(t, yaml.Unmarshal([]byte(byKind["ConfigMap"]), &configMap))
+	must(t, yaml.Unmarshal([]byte(byKind["Deployment"]), &deployment))
 	spec, files := deployment.Spec.Template.Spec, map[string]string{}
 	for _, volume := range spec.Volumes {
 		if volume.Name == spec.Containers[1].container().mounts["/etc/confd"] {
@@ -67,7 +82,7 @@ func readManifest(t *testing.T) (kubePod, map[string]string) {
 
 func TestKubernetesSidecar(t *testing.T) {
 	t.Parallel()
-	spec, files := readManifest(t)
+	spec, files := readManifest(t, "kubernetes.yaml")
 	must(t, equal("shareProcessNamespace", spec.SharesPIDs, true))
 	nginx, sidecar := spec.Containers[0], spec.Containers[1]
 	etcd := testserver.StartEtcd(t, testserver.EtcdOptions{})

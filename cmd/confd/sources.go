@@ -41,7 +41,7 @@ func (a *app) source(s settings.Settings, layer settings.Source) (backends.Sourc
 		src.Poll = s.Interval
 	}
 	kind := layer.Kind()
-	src.ReadOnly = !kind.Swaps
+	src.ReadOnly, src.Live, src.UncachedSecrets = !kind.Swaps, kind.Live, !s.CacheSecrets
 	if src.Secrecy = kind.Secrecy; !kind.OfMachine && (s.CacheSecrets || !kind.Secret) {
 		src.CacheID = layer.Identity()
 	}

@@ -37,6 +37,9 @@ func (s Store) Identity() string {
 	if s.FileVerbatim {
 		options = []string{"-file-verbatim"}
 	}
+	if s.Kubeconfig != "" || s.Selector != "" {
+		options = append(options, "-kubeconfig", s.Kubeconfig, "-selector", s.Selector)
+	}
 	if len(s.Options) > 0 {
 		options = append(options, fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, s.Options))))
 	}

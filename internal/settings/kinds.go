@@ -14,6 +14,8 @@ type Kind struct {
 	Watches bool
 	// Swaps says that it can keep the record of a rollout.
 	Swaps bool
+	// Live has the folders that a rollout never holds back.
+	Live []string
 	// Secret says that it is cached only when asked, and OfMachine that it never is:
 	// what a machine says of itself must not outlive it in an image.
 	Secret, OfMachine bool
@@ -38,11 +40,14 @@ const (
 	Server
 	// AWS is where its region says.
 	AWS
+	// Cluster is where a kubeconfig or the pod says.
+	Cluster
 )
 
 var (
 	consulVariables = []string{"CONSUL_HTTP_ADDR", "CONSUL_NAMESPACE", "CONSUL_PARTITION"}
 	vaultVariables  = []string{"VAULT_ADDR", "VAULT_AGENT_ADDR", "VAULT_NAMESPACE"}
+	kubeVariables   = []string{"KUBECONFIG", "KUBERNETES_SERVICE_HOST"}
 	awsVariables    = []string{"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_ENDPOINT_URL"}
 )
 
@@ -54,6 +59,8 @@ var kinds = []Kind{
 	{Name: "redis", Help: "Redis strings and hashes", Watches: true, Swaps: true, Place: Server},
 	{Name: "vault", Help: "Vault secrets", Secret: true, Secrecy: backends.AllSecret, Place: Server, ambient: vaultVariables},
 	{Name: "zookeeper", Help: "ZooKeeper nodes", Watches: true, Place: Server},
+	{Name: "kubernetes", Help: "ConfigMaps, Secrets and the endpoints of Services", Watches: true, Swaps: true, Secrecy: backends.SomeSecret, Place: Cluster, ambient: kubeVariables,
+		Live: []string{"/secrets", "/services"}},
 	{Name: "ssm", Help: "AWS Systems Manager parameters", Secret: true, Secrecy: backends.SomeSecret, Place: AWS, ambient: awsVariables},
 	{Name: "dynamodb", Help: "a DynamoDB table", Place: AWS, ambient: awsVariables},
 	{Name: "secretsmanager", Help: "AWS Secrets Manager", Secret: true, Secrecy: backends.AllSecret, Place: AWS, ambient: awsVariables},

@@ -97,6 +97,8 @@ type Store struct {
 	Path          string
 	Namespace     string
 
+	Kubeconfig, Selector string
+
 	Files          []string
 	Filter         string
 	FileVerbatim   bool

@@ -179,6 +179,9 @@ func (l *loader) settleSources() error {
 	if len(names) == 0 {
 		return usagef("-backend names no store; write it as in -backend file,etcd")
 	}
+	if l.Namespace != "" && slices.Contains(names, "vault") && slices.Contains(names, "kubernetes") {
+		return usagef("-namespace could be for vault or for kubernetes; write [[source]] tables in the config file")
+	}
 	servers := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isServer(name) })
 	l.Sources = nil
 	for i, name := range names {
@@ -218,5 +221,6 @@ func (s Store) withoutServer() Store {
 	return Store{
 		Backend: s.Backend, Scheme: defaults().Scheme, Files: s.Files, Filter: s.Filter, FileVerbatim: s.FileVerbatim, Dirs: s.Dirs,
 		Separator: s.Separator, Table: s.Table, Datacenter: s.Datacenter, Namespace: s.Namespace, Region: s.Region,
+		Kubeconfig: s.Kubeconfig, Selector: s.Selector,
 	}
 }

@@ -42,3 +42,17 @@ func TestAPluginIsSparedTheVariablesOfAService(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestKubernetesAmongLayers(t *testing.T) {
+	k := sources(t, "-backend", "kubernetes,etcd", "-password", "hunter2", "-kubeconfig", "k", "-namespace", "n", "-selector", "a=b")[0]
+	if k.Kubeconfig != "k" || k.Namespace != "n" || k.Selector != "a=b" || k.Password != "" {
+		t.Errorf("it gets %+v", k)
+	}
+	identity := k.Identity()
+	if k.Selector = "a=c"; k.Identity() == identity {
+		t.Error("another selector must not use the same cache")
+	}
+	if _, _, err := Load([]string{"-backend", "kubernetes,vault", "-namespace", "n", "-config-file", ""}, nil); err == nil || !strings.Contains(err.Error(), "[[source]]") {
+		t.Errorf("one namespace for two stores gives %v", err)
+	}
+}

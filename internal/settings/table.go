@@ -102,7 +102,10 @@ func table(s *Settings) []setting {
 		{flag: "app-id", arg: "ID", field: &s.AppID, private: true, help: "application, for app-id"},
 		{flag: "user-id", arg: "ID", field: &s.UserID, private: true, help: "user, for app-id"},
 		{flag: "path", arg: "MOUNT", field: &s.Path, help: "where the auth method is mounted"},
-		{flag: "namespace", arg: "NAME", field: &s.Namespace, help: "namespace"},
+		{flag: "namespace", arg: "NAME", field: &s.Namespace, help: "namespace, in Vault or in Kubernetes"},
+
+		{topic: "Kubernetes", flag: "kubeconfig", arg: "FILE", field: &s.Kubeconfig, help: "in place of KUBECONFIG, or of the pod's service account"},
+		{flag: "selector", arg: "LABELS", field: &s.Selector, help: "read only the objects with these labels, as in app=web"},
 
 		{topic: "Other stores", flag: "datacenter", arg: "NAME", field: &s.Datacenter, help: "Consul: datacenter"},
 		{flag: "separator", arg: "TEXT", field: &s.Separator, help: "Redis: what stands for / in keys"},

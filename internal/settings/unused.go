@@ -18,7 +18,7 @@ var takenBy = map[string][]string{
 	"client-ca-keys": tlsServers, "client-cert": tlsServers, "client-key": tlsServers, "client-insecure": tlsServers,
 	"auth-token": {"consul", "consul-services", "vault"}, "auth-token-file": {"consul", "consul-services", "vault"},
 	"auth-type": vault, "role-id": vault, "secret-id": vault, "secret-id-file": vault, "app-id": vault, "user-id": vault,
-	"path": vault, "namespace": vault,
+	"path": vault, "namespace": {"vault", "kubernetes"}, "kubeconfig": {"kubernetes"}, "selector": {"kubernetes"},
 	"file": {"file", "cloudinit"}, "filter": {"file"}, "file-verbatim": {"file"},
 	"dir":        {"dir"},
 	"datacenter": {"consul", "consul-services"}, "separator": {"redis"}, "sentinel-master": {"redis"},

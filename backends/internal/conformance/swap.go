@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type SwapStore struct {
 	Put func(values map[string]string)
 	// WriteRight is in the error for a write to /app.
 	WriteRight string
+	// Many is how many keys it takes to fill several pages. Zero means 10,000.
+	Many int
 }
 
 // RunSwaps runs the suite for [backends.Swapper], one test at a time.
@@ -329,7 +332,7 @@ func testTwoWatches(t swaps, s SwapStore) {
 
 func testList(t swaps, s SwapStore) {
 	folder, all := t.dir+`/g*[x]?\ #%`, values{}
-	for i := range 10_000 {
+	for i := range cmp.Or(s.Many, 10_000) {
 		all[fmt.Sprintf("%s/%d/k", folder, i)] = strconv.Itoa(i)
 	}
 	s.Put(values{folder: "itself", folder + "2/k": "beside", t.dir + "/gxx #%/k": "matched by the pattern"})

@@ -123,10 +123,26 @@ func (c *Cache) find(s *spec.Resource, src backends.Source) (keycache.Entry, boo
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	name, scope := c.place(s, src)
-	if entry := c.entries[name]; entry.Scope == scope && src.CacheID != "" {
+	if entry := c.entries[name]; entry.Scope == scope && src.CacheID != "" && !withheld(src, entry.Secrets) {
 		return entry, true
 	}
 	return keycache.Entry{}, false
+}
+
+// withheld reports whether keys with those secrets stay out of the cache. The other keys alone would render as if the secrets were gone.
+func withheld(src backends.Source, secrets memkv.Snapshot) bool {
+	return src.UncachedSecrets && secrets.Len() > 0
+}
+
+// forget drops an entry whose keys are out of date, and cannot be replaced.
+func (c *Cache) forget(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, ok := c.entries[name]; ok {
+		delete(c.entries, name)
+		c.unsaved = true
+		c.saveSoon()
+	}
 }
 
 // StandIn puts cached keys in place of the layers whose store cannot be reached, if that completes
@@ -227,6 +243,10 @@ func (c *Cache) Put(s *spec.Resource, r backends.Reading, subtrees ...string) {
 		}
 		last, known := c.find(s, l.Source)
 		name, scope := c.place(s, l.Source)
+		if withheld(l.Source, l.Secrets) {
+			c.forget(name)
+			continue
+		}
 		next := last
 		if l.Loaded {
 			// A repair during an outage says nothing new about the keys.

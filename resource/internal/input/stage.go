@@ -81,10 +81,10 @@ func (st *Stage) Put(readings map[*spec.Resource]backends.Reading) (changed bool
 		if st.layers[view] == l.Keys && known {
 			continue
 		}
-		if present[view] = l.Keys; len(st.Covers.Live) > 0 || l.Secrets.Len() > 0 || last != st.layers[view] {
+		if present[view] = l.Keys; len(st.Covers.Live)+len(l.Source.Live) > 0 || l.Secrets.Len() > 0 || last != st.layers[view] {
 			present[view] = last.Apply(slices.DeleteFunc(slices.Clone(st.layers[view].Diff(l.Keys)), func(c memkv.Change) bool {
 				_, secret := l.Secrets.Get(c.Key)
-				return secret || st.Covers.IsLive(c.Key) || c == last.At(c.Key)
+				return secret || st.Covers.IsLive(c.Key) || l.Source.IsLive(path.Join("/", s.Scope.Prefix, c.Key)) || c == last.At(c.Key)
 			})...)
 		}
 		if st.layers[view] = l.Keys; present[view] != last || !known {

@@ -146,7 +146,7 @@ func (s *Resource) chooseStaged(r *Rollout, e tomlfile.Entry) error {
 	case len(named) == 0:
 		return e.Errorf("[rollout] names the source %q, which this resource does not read", r.Source)
 	case len(able) == 0:
-		return e.Errorf("[rollout] needs a source that can keep its record, which etcd, Consul and Redis can unless they have secret = true; %s cannot", named[0].Name)
+		return e.Errorf("[rollout] needs a source that can keep its record, which etcd, Consul, Redis and Kubernetes can unless they have secret = true; %s cannot", named[0].Name)
 	case len(able) > 1:
 		return e.Errorf("[rollout] stages one source; add source = %q or %q", able[0].Name, able[1].Name)
 	}
