@@ -24,6 +24,8 @@ type sharedStore struct {
 	writes int
 	// replica, unless nil, answers the reads that need not be fresh.
 	replica *sharedStore
+	// refusal, unless nil, answers each swap.
+	refusal error
 }
 
 func (s *sharedStore) Close() error { return nil }
@@ -92,6 +94,9 @@ func (s *sharedStore) List(_ context.Context, folder string, _ bool) (items []ba
 func (s *sharedStore) Swap(_ context.Context, key, version string, value []byte) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.refusal != nil {
+		return "", s.refusal
+	}
 	if old, _ := s.keys.Get(key); old != version {
 		return "", backends.ErrConflict
 	}
@@ -138,6 +143,13 @@ func (f *fleet) start() {
 }
 
 func (f *fleet) pass(d time.Duration) { f.hosts[0].pass(d) }
+
+func (f *fleet) edit(old, next string) {
+	for _, r := range f.hosts {
+		r.change("conf.d/app.toml", old, next)
+		r.runner.Refresh()
+	}
+}
 
 func (f *fleet) files() string {
 	var all []string
@@ -276,6 +288,9 @@ func TestRolloutPassesOverHosts(t *testing.T) {
 		f.pass(20 * time.Second) // the unwell one has gone back, and the next is the canary
 		f.want("1a 1a 2a 1a")
 		f.wantSteps("1a 1a 2a 2a", "1a 2a 2a 2a")
+		if s := f.status(); s.Hosts[0].Runs == s.Released {
+			paused.t.Fatalf("the paused host counts as up to date in %+v", s)
+		}
 		paused.obey(paused.runner.Resume(paused.t.Context(), "", false))
 		f.pass(time.Minute)
 		f.want("2a 2a 2a 2a")
@@ -341,23 +356,47 @@ func TestHostThatHasPassedKeepsTheCandidateAtARestart(t *testing.T) {
 
 func TestEditLetsNoHaltedChangeThrough(t *testing.T) {
 	withFleet(t, 2, func(f *fleet) {
-		edit := func(old, next string) {
-			for _, r := range f.hosts {
-				r.change("conf.d/app.toml", old, next)
-				r.runner.Refresh()
-			}
-		}
 		f.start()
-		f.put("/app/v", "sick")
+		f.put("/app/v", "aborted")
+		f.pass(9 * time.Second)
+		f.command((*Rollout).Abort)
 		f.pass(time.Minute)
-		edit("keys = ['/']", "keys = ['/v', '/live']")
-		f.wantSteps("sicka 1a", "1a 1a")
+		f.edit("keys = ['/']", "keys = ['/v', '/live']")
+		f.wantSteps()
+		if s := f.status(); !s.Refused() || !strings.Contains(s.Reason, "aborted") || s.Keys[0].Name != "/app/v" {
+			f.hosts[0].t.Fatalf("the rollout is %+v", s)
+		}
+		f.command((*Rollout).Retry)
+		f.wantSteps("aborteda 1a", "aborteda aborteda")
 		f.put("/app/v", "2")
-		f.wantSteps("2a 1a", "2a 2a")
+		f.wantSteps("2a aborteda", "2a 2a")
 		// Nor does the first record, which still has the old keys, take the hosts back.
-		edit("keys = ['/v', '/live']", "keys = ['/']")
+		f.edit("keys = ['/v', '/live']", "keys = ['/']")
 		f.wantSteps()
 	})
+}
+
+func TestAbandonedRecordGivesAnEditNoOldKeys(t *testing.T) {
+	for name, release := range map[string]func(*fleet){
+		"rolled out":       func(*fleet) {},
+		"released by hand": func(f *fleet) { f.command((*Rollout).Release) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withFleet(t, 2, func(f *fleet) {
+				f.start()
+				f.edit("keys = ['/']", "keys = ['/v', '/live']")
+				f.pass(time.Minute)
+				f.edit("keys = ['/v', '/live']", "keys = ['/']")
+				f.pass(time.Minute)
+				f.put("/app/v", "2")
+				release(f)
+				f.pass(time.Minute)
+				f.want("2a 2a")
+				f.edit("keys = ['/']", "keys = ['/v', '/live', '/more']")
+				f.wantSteps()
+			})
+		})
+	}
 }
 
 func TestLostRecordChangesNoFile(t *testing.T) {
@@ -439,6 +478,29 @@ func TestRolloutWhilePolling(t *testing.T) {
 		f.pass(10 * time.Second)
 		f.put("/app/v", "2")
 		f.wantSteps("2a 1a", "2a 2a")
+	})
+}
+
+func TestWriteThatIsTakenBackBetweenPolls(t *testing.T) {
+	withFleet(t, 1, func(f *fleet) {
+		f.hosts[0].run(false, 10*time.Minute)
+		f.pass(10 * time.Second)
+		f.put("/app/v", "2")
+		f.command((*Rollout).Release)
+		f.pass(time.Minute)
+		f.want("2a")
+		f.put("/app/v", "1")
+		f.pass(11 * time.Minute)
+		f.want("1a")
+	})
+}
+
+func TestDaemonThatMayNotWriteNamesTheFolder(t *testing.T) {
+	withFleet(t, 1, func(f *fleet) {
+		f.refusal = backends.ErrRefused
+		f.start()
+		f.want("")
+		f.hosts[0].wantLog(1, "it needs the right to write all keys below /confd/rollouts/edge: ")
 	})
 }
 

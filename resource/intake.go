@@ -83,14 +83,15 @@ func (d *daemon) take(all bool) []schedule.Event {
 }
 
 // stage replaces the readings of a rollout's resources in fresh with those that it lets them see.
-func (d *daemon) stage(a *agent, fresh map[*spec.Resource]backends.Reading, every bool) []schedule.Event {
+func (d *daemon) stage(a *agent, fresh map[*spec.Resource]backends.Reading, every, polled bool) []schedule.Event {
 	own := map[*spec.Resource]backends.Reading{}
 	for _, s := range a.resources {
 		if _, changed := fresh[s]; changed || every {
 			own[s] = d.intake.slots[s].worker.sourced[d.intake.slots[s].index]
 		}
 	}
-	if a.Put(own) {
+	// Between polls, its member may have seen keys that have been taken back since, so each poll is news to it.
+	if a.Put(own) || polled {
 		signal(a.keysChanged)
 	}
 	events := a.takeOffer()
@@ -122,7 +123,7 @@ func (d *daemon) filter(fresh map[*spec.Resource]backends.Reading, all bool) (ev
 		fresh = map[*spec.Resource]backends.Reading{}
 	}
 	for _, a := range d.agents {
-		events = append(events, d.stage(a, fresh, every)...)
+		events = append(events, d.stage(a, fresh, every, all)...)
 	}
 	news := map[*worker]schedule.Keys{}
 	for s, reading := range fresh {

@@ -70,6 +70,9 @@ func (s *Store) Release(ctx context.Context) error {
 
 func (s *Store) released(ctx context.Context, r Record) (Record, error) {
 	keys, err := s.Read(ctx)
+	if err == nil {
+		r, err = s.lead(ctx, r)
+	}
 	if err != nil {
 		return r, err
 	}

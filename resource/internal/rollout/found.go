@@ -24,6 +24,8 @@ type Footing struct {
 	Due  bool
 	// version is that of the record's key.
 	version string
+	// refused, unless nil, are the present keys, which another record has halted.
+	refused Version
 }
 
 // Find returns the footing for a host whose store has the keys present. It only reads.
@@ -51,9 +53,9 @@ func (s *Store) Find(ctx context.Context, present Version, seen Seen) (f Footing
 	if err != nil || slices.ContainsFunc(hosts, func(h Host) bool { return !h.Left }) {
 		return f, err
 	}
-	keys, generation, err := s.inherit(ctx, f.Keys, f.Record.Generation)
-	if err == nil && keys.ID() != f.Keys.ID() {
-		f.Keys, f.Due, f.Record.Generation = keys, true, generation+1
+	next, err := s.inherit(ctx, f, present)
+	if err == nil && (next.Keys.ID() != f.Keys.ID() || next.refused != nil) {
+		return next, nil
 	}
 	return f, err
 }
@@ -71,24 +73,21 @@ func (s *Store) first(ctx context.Context, present Version) (Footing, error) {
 	if slices.ContainsFunc(items, func(item backends.Item) bool { return !strings.HasPrefix(item.Key, s.key("versions", "0-")) }) {
 		return Footing{}, ErrNoRecord
 	}
-	keys, generation, err := s.inherit(ctx, present, 0)
-	return Footing{Record: Record{Origin: rand.Text(), Generation: generation + 1, Covers: s.Covers}, Keys: keys, Due: true}, err
+	return s.inherit(ctx, Footing{Record: Record{Origin: rand.Text(), Covers: s.Covers}, Keys: present}, present)
 }
 
-// inherit lays over keys what the later records of this name have released, so that an
-// edit of a resource lets no halted change through. It also returns the last generation.
-func (s *Store) inherit(ctx context.Context, keys Version, after uint64) (Version, uint64, error) {
+// later returns the other records of this name whose generation is above after, the latest last.
+func (s *Store) later(ctx context.Context, after uint64) (others []Record, _ error) {
 	items, err := s.Swapper.List(ctx, s.Folder, false)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	var others []Record
 	for _, item := range items {
 		if path.Base(item.Key) != "record" || path.Dir(path.Dir(item.Key)) != s.Folder || item.Key == s.RecordKey() {
 			continue
 		}
 		if item, err = s.Swapper.Get(ctx, item.Key); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 		// One that is damaged stops its own hosts, and has nothing to give.
 		if r, err := decodeRecord(item.Value); err == nil && r.Generation > after {
@@ -96,17 +95,52 @@ func (s *Store) inherit(ctx context.Context, keys Version, after uint64) (Versio
 		}
 	}
 	slices.SortStableFunc(others, func(a, b Record) int { return cmp.Compare(a.Generation, b.Generation) })
+	return others, nil
+}
+
+// lead makes r the latest record of its name, so that one which hosts have left does not give its old keys to the next edit.
+func (s *Store) lead(ctx context.Context, r Record) (Record, error) {
+	others, err := s.later(ctx, max(r.Generation, 1)-1)
+	for _, other := range others {
+		r.Generation = other.Generation + 1
+	}
+	return r, err
+}
+
+// inherit lays over f's keys what the later records of this name have released, and takes
+// over a halt of the keys present, so that an edit of a resource lets no halted change through.
+func (s *Store) inherit(ctx context.Context, f Footing, present Version) (Footing, error) {
+	others, err := s.later(ctx, f.Record.Generation)
+	if err != nil {
+		return f, err
+	}
+	f.Record = f.Record.settled(f.Record.Released)
 	for _, r := range others {
-		if after = r.Generation; !s.Covers.overlaps(r.Covers) {
+		if f.Record.Generation = r.Generation; !s.Covers.overlaps(r.Covers) {
 			continue
 		}
-		its, err := (&Store{Swapper: s.Swapper, Folder: s.Folder, Covers: r.Covers}).Fetch(ctx, r.Released)
+		other := &Store{Swapper: s.Swapper, Folder: s.Folder, Covers: r.Covers}
+		its, err := other.Fetch(ctx, r.Released)
 		if err != nil {
-			return nil, 0, err
+			return f, err
 		}
-		keys = s.Covers.overlay(keys, r.Covers, its)
+		if f.Keys = s.Covers.overlay(f.Keys, r.Covers, its); r.Phase != status.Halted || r.Halt.Unproven {
+			continue
+		}
+		refused, err := other.Fetch(ctx, r.Candidate)
+		if err != nil {
+			return f, err
+		}
+		if id := present.ID(); s.Covers.overlay(present, r.Covers, refused).ID() == id && s.Covers.overlay(present, r.Covers, its).ID() != id {
+			f.Record.Halt, f.Record.Began, f.refused = r.Halt, r.Began, present
+		}
 	}
-	return keys, after, nil
+	if f.Keys.ID() == present.ID() {
+		f.Record.Halt, f.refused = nil, nil
+	}
+	f.Due = true
+	f.Record.Generation++
+	return f, nil
 }
 
 // Found writes the record that f is due.
@@ -115,8 +149,15 @@ func (s *Store) Found(ctx context.Context, f Footing) error {
 		f.Record.Attempt++
 	}
 	c, err := s.putCopy(ctx, f.Keys, f.Record.Attempt)
+	r := f.Record.settled(c)
+	if err == nil && f.refused != nil {
+		r = r.halted(*f.Record.Halt)
+		r.Began = f.Record.Began
+		r.Keys, r.MoreKeys = s.Covers.Changes(f.Keys, f.refused)
+		r.Candidate, err = s.putCopy(ctx, f.refused, r.Attempt)
+	}
 	if err == nil {
-		_, _, err = s.putRecord(ctx, f.Record.settled(c), f.version)
+		_, _, err = s.putRecord(ctx, r, f.version)
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func (m *Member) OnTurn() bool { return m.turn != nil }
 // Leave has the member sign off. Once Next has no more work, it has.
 func (m *Member) Leave() {
 	if m.leaving, m.retryAt = true, (time.Time{}); m.turn != nil {
-		m.end(status.HostFailed, "confd or its program has stopped during its turn")
+		m.end(status.HostFailed, "confd or its program has stopped during its turn, or a resource was edited")
 	}
 }
 
@@ -191,7 +191,10 @@ func (m *Member) report() Op {
 		return Op{Kind: Compare, Record: r}
 	}
 	next := own
-	next.Instance, next.Runs, next.Left, next.Twin = m.Instance, m.want, m.leaving, m.twinError() != nil
+	next.Instance, next.Left, next.Twin = m.Instance, m.leaving, m.twinError() != nil
+	if !m.local.Paused { // which keeps its files
+		next.Runs = m.want
+	}
 	if state, reason := m.state(state); state != own.on(r.Attempt) {
 		next.Attempt, next.State, next.Reason = r.Attempt, state, reason
 	} else if own.State == status.HostApplying && (!rolling || own.Attempt != r.Attempt) {

@@ -21,7 +21,7 @@ type Record struct {
 	Origin  string `json:"origin"`
 	Counter uint64 `json:"counter"`
 	Reset   bool   `json:"reset,omitempty"`
-	// Generation orders the records under one name, and Covers is what this one stages.
+	// Generation orders the records under one name by when each last took keys, and Covers is what this one stages.
 	Generation uint64 `json:"generation"`
 	Covers     Covers `json:"covers"`
 

@@ -50,9 +50,18 @@ func (s *Store) Record(ctx context.Context) (Record, string, error) {
 	return r, item.Version, err
 }
 
+// write says how far a missing right must reach, since a store names only the folder of the one key.
+func (s *Store) write(ctx context.Context, key, version string, value []byte) (string, error) {
+	version, err := s.Swapper.Swap(ctx, key, version, value)
+	if errors.Is(err, backends.ErrRefused) {
+		err = fmt.Errorf("it needs the right to write all keys below %s: %w", s.Folder, err)
+	}
+	return version, err
+}
+
 func (s *Store) swap(ctx context.Context, key, version string, value any) (string, error) {
 	text, _ := json.Marshal(value) // plain data
-	return s.Swapper.Swap(ctx, key, version, text)
+	return s.write(ctx, key, version, text)
 }
 
 func (s *Store) putRecord(ctx context.Context, r Record, version string) (Record, string, error) {
@@ -105,7 +114,7 @@ func (s *Store) putCopy(ctx context.Context, v Version, attempt uint64) (Copy, e
 	}
 	c := Copy{ID: v.ID(), Name: fmt.Sprintf("%d-%s", attempt, sum(packed))}
 	for piece := range slices.Chunk(packed, backends.MaxItem) {
-		if _, err := s.Swapper.Swap(ctx, s.key("versions", c.Name, strconv.Itoa(c.Pieces)), "", piece); err != nil && !errors.Is(err, backends.ErrConflict) {
+		if _, err := s.write(ctx, s.key("versions", c.Name, strconv.Itoa(c.Pieces)), "", piece); err != nil && !errors.Is(err, backends.ErrConflict) {
 			return Copy{}, err
 		}
 		c.Pieces++
@@ -142,6 +151,9 @@ func (s *Store) propose(ctx context.Context, op Op, released Version, now time.T
 	case result.ID == r.Released.ID:
 		r = r.settled(r.Released)
 	default:
+		if r, result.Err = s.lead(ctx, r); result.Err != nil {
+			return result
+		}
 		if r.Candidate, result.Err = s.putCopy(ctx, result.Keys, r.Attempt+1); result.Err != nil {
 			return result
 		}
@@ -170,7 +182,7 @@ func (s *Store) tidy(ctx context.Context, r Record, hosts []Host) error {
 		return err
 	}
 	remove := func(key, version string) error {
-		if _, err := s.Swapper.Swap(ctx, key, version, nil); !errors.Is(err, backends.ErrConflict) {
+		if _, err := s.write(ctx, key, version, nil); !errors.Is(err, backends.ErrConflict) {
 			return err
 		}
 		return nil
