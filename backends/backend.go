@@ -43,6 +43,9 @@ type State struct {
 	// Secret, unless nil, reports whether the pair of that name is a secret. It may be
 	// called from any goroutine, until the next state.
 	Secret func(name string) bool
+	// Blank names the pairs that are empty in the way that a failed write leaves them. It is nil,
+	// rather than empty, for a store in which that cannot happen. [Sink.Apply] does not change it.
+	Blank []string
 }
 
 // Watcher is a backend whose store reports changes.

@@ -119,7 +119,7 @@ func (s *cycleSink) fill(ctx context.Context, backend Backend, watcher Watcher) 
 }
 
 func (s *cycleSink) Replace(state State) {
-	keys, secrets, st := memkv.New(state.Pairs), state.secrets(), s.store
+	keys, secrets, blanks, st := memkv.New(state.Pairs), state.secrets(), state.blanks(), s.store
 	failed := map[string]error{}
 	s.mu.Lock()
 	for _, v := range s.served {
@@ -150,7 +150,9 @@ func (s *cycleSink) Replace(state State) {
 				v.loaded = true
 			}
 		}
-		v.findSecrets()
+		if v.findSecrets(); v.current {
+			v.blanks = blanks.in(v.window)
+		}
 	}
 	s.publish(s.served)
 	if s.exact = state.History.Exact; !s.loaded {

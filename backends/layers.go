@@ -37,6 +37,8 @@ type Layer struct {
 	Spared bool
 	// Secrets are those of Keys that are secret.
 	Secrets memkv.Snapshot
+	// Blanks are those of Keys that may have lost their content.
+	Blanks Blanks
 	// History is that of the store when it gave Keys.
 	History History
 	// Emptied says how it has lost the last of its keys, if a subscription has seen that.

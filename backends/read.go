@@ -19,6 +19,7 @@ type fetch struct {
 	state   State
 	keys    memkv.Snapshot
 	secrets memkv.Snapshot
+	blanks  Blanks
 	err     error
 	before  Health
 	views   map[string]memkv.Snapshot // by the ID of their share
@@ -84,7 +85,7 @@ func (f *Feed) fetch(ctx context.Context, one *fetch) {
 	if one.backend, one.err = one.store.open(ctx); one.err == nil {
 		one.state, one.err = readWithout(ctx, one.backend, slices.Compact(one.prefixes), f.omitted(one.shares))
 	}
-	one.keys, one.secrets = memkv.New(one.state.Pairs), one.state.secrets()
+	one.keys, one.secrets, one.blanks = memkv.New(one.state.Pairs), one.state.secrets(), one.state.blanks()
 	failed := map[string]error{}
 	for _, sh := range one.shares {
 		_, _ = sh.failure(one.state, failed, always) // each layer gets its own error later
@@ -116,6 +117,7 @@ func (f *Feed) layerOf(one *fetch, src Source, sh share) Layer {
 		}
 		l.Keys, l.Loaded, l.History = one.views[id], true, one.state.History
 		l.Secrets = src.Secrecy.among(l.Keys, secretsIn(one.secrets, sh.window(one.backend)))
+		l.Blanks = one.blanks.in(sh.window(one.backend))
 	}
 	f.mu.Lock()
 	l.Spared = f.spares(l, one.store)

@@ -91,7 +91,7 @@ func (f *Feed) entryOf(scope Scope) *entry {
 func (f *Feed) refresh(e *entry) {
 	last := e.layers
 	e.layers = make([]Layer, len(e.views))
-	// A change that a higher layer hides, or a new history, is news only to a cache, and gets no new version.
+	// A change that a higher layer hides, a new history or other blanks are news only to a cache or a hold, and get no new version.
 	news, hidden := false, false
 	for i, v := range e.views {
 		e.layers[i] = v.layer(e.sources[i])
@@ -102,7 +102,7 @@ func (f *Feed) refresh(e *entry) {
 	for i, l := range e.layers {
 		l.Spared = f.spares(l, e.views[i].store) || !l.Loaded && e.version > 0
 		e.layers[i], news = l, news || last == nil || l.Loaded != last[i].Loaded
-		hidden = hidden || last != nil && (l.Keys != last[i].Keys || !l.History.Follows(last[i].History))
+		hidden = hidden || last != nil && (l.Keys != last[i].Keys || l.Blanks != last[i].Blanks || !l.History.Follows(last[i].History))
 	}
 	r := compose(e.layers)
 	if r.Loaded && (e.update(e.layers) || news || e.version == 0) {

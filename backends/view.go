@@ -23,6 +23,7 @@ type view struct {
 	history History
 	emptied Emptied
 	secrets memkv.Snapshot
+	blanks  Blanks
 	// outside has the prefixes that the store has never been able to hold.
 	outside map[string]error
 }
@@ -43,7 +44,7 @@ func (v *view) release(e *entry) {
 }
 
 func (v *view) layer(src Source) Layer {
-	l := Layer{Source: src, Keys: v.keys, Loaded: v.loaded, Err: v.err, partial: v.partial, History: v.history, Emptied: v.emptied}
+	l := Layer{Source: src, Keys: v.keys, Loaded: v.loaded, Err: v.err, partial: v.partial, History: v.history, Emptied: v.emptied, Blanks: v.blanks}
 	if l.Secrets, l.outside = src.Secrecy.among(v.keys, v.secrets), v.mounted(v.outside); v.current {
 		l.History = v.store.history
 	}

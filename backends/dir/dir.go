@@ -70,7 +70,7 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 			sent = nil
 			sink.Fail(err)
 		case sent == nil || !same(state, *sent):
-			sent = &backends.State{Pairs: slices.Clone(state.Pairs), Failed: maps.Clone(state.Failed)}
+			sent = &backends.State{Pairs: slices.Clone(state.Pairs), Failed: maps.Clone(state.Failed), Blank: state.Blank, History: state.History}
 			sink.Replace(state)
 		}
 		if err == nil && len(state.Failed) > 0 {
@@ -81,7 +81,8 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 }
 
 func same(a, b backends.State) bool {
-	return slices.Equal(a.Pairs, b.Pairs) && maps.EqualFunc(a.Failed, b.Failed, func(x, y error) bool { return x.Error() == y.Error() })
+	return slices.Equal(a.Pairs, b.Pairs) && slices.Equal(a.Blank, b.Blank) && a.History == b.History &&
+		maps.EqualFunc(a.Failed, b.Failed, func(x, y error) bool { return x.Error() == y.Error() })
 }
 
 // tree leaves out what nobody asks for, which can then neither fail a read nor delay it.

@@ -43,14 +43,20 @@ func (b *backend) load(ctx context.Context, w *dirwatch.Watcher, prefixes []stri
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.listing = listing
+	// Keys that went while a folder became bare were lost, not deleted. This lets a later run see that.
+	state.History, state.Blank = backends.History{ID: fmt.Sprint("bare", listing.Bare)}, []string{}
 	for _, fault := range listing.Faults {
 		fail(fault.Name, explain(fault.File, fault.Err))
 	}
 	for _, it := range items {
-		if value, err := b.accept(it); err != nil {
+		value, err := b.accept(it)
+		if err != nil {
 			fail(it.Name, err)
-		} else {
-			state.Pairs = append(state.Pairs, memkv.Pair{Key: it.Name, Value: value})
+			continue
+		}
+		state.Pairs = append(state.Pairs, memkv.Pair{Key: it.Name, Value: value})
+		if len(it.content) == 0 && !it.Generation {
+			state.Blank = append(state.Blank, it.Name)
 		}
 	}
 	// These come last, since allow_empty excuses them but no other fault of the same prefix.
@@ -77,7 +83,7 @@ func (b *backend) accept(it item) (string, error) {
 	case b.filled[at]:
 		return "", fmt.Errorf("%s has lost its content, as after a failed write; restore it, or write only a line end to mean an empty value", it.Path)
 	default:
-		b.warn("%s has 0 bytes, so its value is empty; if that is meant, write a line end in it", it.Path)
+		b.warn("%s has 0 bytes; if an empty value is meant, write a line end in it", it.Path)
 	}
 	b.filled[at] = len(it.content) > 0
 	value, doubtful := valueOf(it.content)

@@ -19,7 +19,7 @@ import (
 // lostHistory is one that no store's follows. It keeps a hold when the store's revision has caught up.
 var lostHistory = backends.History{ID: "lost"}
 
-// wiped is the error of a reading whose keys went missing along with the store's history.
+// wiped is the error of a reading whose keys went missing along with the store's history, or have lost their content.
 type wiped struct{ error }
 
 // wipes tells keys that were deleted from keys that a store has lost.
@@ -30,7 +30,7 @@ type wipes struct {
 	had map[[2]string]backends.History
 }
 
-// check returns r, with a wiped error if one of its layers has lost all of the keys that it had for s.
+// check returns r, with a wiped error if one of its layers has lost all of the keys that it had for s, or the content of one.
 func (w *wipes) check(s *spec.Resource, r backends.Reading, c *Cache) backends.Reading {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -43,8 +43,12 @@ func (w *wipes) check(s *spec.Resource, r backends.Reading, c *Cache) backends.R
 		if !known {
 			past = w.recall(s, l.Source, c)
 		}
+		sums, err := filled(s, l, w.kept.Source(s.Name, l.Source.Name))
 		switch {
 		case !l.Loaded:
+			continue
+		case err != nil:
+			r.Err = wiped{err}
 			continue
 		case hasKeys(s, l.Keys):
 			// Not exact, since an edit of keys can leave it with none at this very revision.
@@ -59,7 +63,7 @@ func (w *wipes) check(s *spec.Resource, r backends.Reading, c *Cache) backends.R
 		}
 		var kept state.Source
 		if now := w.had[id]; now != (backends.History{}) {
-			kept = state.Source{Store: storeOf(l.Source), ID: now.ID, Revision: now.Revision, Lost: now == lostHistory}
+			kept = state.Source{Store: storeOf(l.Source), ID: now.ID, Revision: now.Revision, Lost: now == lostHistory, Filled: sums}
 		}
 		w.kept.SetSource(s.Name, l.Source.Name, kept)
 	}

@@ -80,6 +80,8 @@ type Source struct {
 	Revision uint64 `json:"revision,omitempty"`
 	// Lost says that the store has since lost them, so that the files are held.
 	Lost bool `json:"lost,omitempty"`
+	// Filled has a sum of the name of each key that had content, if the store's keys can lose that.
+	Filled string `json:"filled,omitempty"`
 }
 
 func newSummary() summary {
