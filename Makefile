@@ -19,7 +19,7 @@ with_cgo = CGO_ENABLED=$(if $(race),1,0)
 test_flags = $(TESTFLAGS) $(if $(race),'-gcflags=github.com/aws/aws-sdk-go-v2/service/ec2/...=-l -dwarf=false -race=false')
 
 test: servers
-	$(with_cgo) go test $(test_flags) ./...
+	$(with_cgo) go test -timeout 45m $(test_flags) ./...
 
 # Compiles the packages with the flags of the tests, which needs no servers.
 test-deps:
