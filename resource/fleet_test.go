@@ -549,3 +549,26 @@ func TestFaultsInTheRolloutTable(t *testing.T) {
 		r.wantLog(1, "has different settings")
 	})
 }
+
+func TestHostThatLacksAResourceIsNoSecondCanary(t *testing.T) {
+	for name, lines := range map[string][]string{"its group": {reload}, "another group": {"reload_cmd = 'other'", rolloutTable}} {
+		t.Run(name, func(t *testing.T) {
+			withFleet(t, 2, func(f *fleet) {
+				f.put("/more/v", "m", "/more/live", "")
+				for _, r := range f.hosts {
+					r.write("templates/more", `{{getv "/v"}}`)
+					r.add("more", lines...)
+					r.change("conf.d/more.toml", "'t'", "'more'")
+				}
+				f.start()
+				broken := f.hosts[1]
+				broken.change("conf.d/more.toml", "keys = ['/']", "keys = ['/")
+				broken.restart()
+				broken.wantState("app", "failing at load")
+				f.put("/app/v", "sick")
+				f.pass(time.Minute)
+				broken.wantCalls("")
+			})
+		})
+	}
+}

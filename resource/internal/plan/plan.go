@@ -77,6 +77,7 @@ func New(resources []*spec.Resource, defaults Pacing, p *spec.Problems) Plan {
 		}
 	}
 	linkDependencies(steps, stepOf, names, p)
+	refuseTornRollouts(steps, members, p)
 
 	var result Plan
 	for _, st := range steps {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/confd/confd/resource/internal/spec"
@@ -57,4 +58,36 @@ func clashingRollouts(groups []*Group, members map[*Group][]*spec.Resource, p *s
 		refused = append(refused, named...)
 	}
 	return refused
+}
+
+// refuseTornRollouts stops the whole of a rollout that lacks a resource. The rest would read
+// fewer keys, and so have a record of its own and take every change as its canary.
+func refuseTornRollouts(steps []*Step, members map[*Group][]*spec.Resource, p *spec.Problems) {
+	torn, anyName := map[string]string{}, ""
+	for again := true; again; {
+		again = false
+		for _, st := range steps {
+			if !st.refused {
+				continue
+			}
+			for _, s := range members[st.Group] {
+				if name := spec.Setting(s.Shared, "rollout", spec.Rollout{}).Name; name != "" && torn[name] == "" {
+					torn[name] = st.Files()
+				} else if slices.Contains(s.LostGuards, "rollout") {
+					anyName = s.File
+				}
+			}
+		}
+		for _, st := range steps {
+			switch name := st.Group.Policy.Rollout.Name; {
+			case st.refused:
+			case name != "" && cmp.Or(torn[name], anyName) != "":
+				st.refused, again = true, true
+				p.Errorf("%s: it does not run, since the rollout %s needs all of its resources and %s is at fault", st.Files(), name, cmp.Or(torn[name], anyName))
+			case slices.ContainsFunc(st.After, func(dep *Step) bool { return dep.refused }):
+				st.refused, again = true, true
+				p.Errorf("%s: it does not run, since it depends on a resource that does not", st.Files())
+			}
+		}
+	}
 }
