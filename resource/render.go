@@ -42,7 +42,7 @@ func Render(ctx context.Context, feed *backends.Feed, opts Options, name string,
 		return err
 	}
 	m := &printer{Resource: s, log: opts.log()}
-	if m.tmpl, err = template.Compile(file, source, opts.Template); err != nil {
+	if m.tmpl, err = template.Compile(file, source, s.TemplateOptions(opts.Template)); err != nil {
 		return err
 	}
 	keys, err := readReleased(ctx, feed, opts, plan.New(specs, plan.Pacing{}, &p), s)

@@ -45,7 +45,7 @@ func (t *Template) newError(place string, pos int, f fault) error {
 	if t.run != nil {
 		f.cause += t.run.includedFrom()
 	}
-	return &placedError{oneLine(place + ": " + f.Error()), t.source, pos}
+	return &placedError{oneLine(place + ": " + t.opts.Delimiters.respell(f.Error())), t.source, pos}
 }
 
 func isBuiltin(name string) bool { return slices.Contains(builtins, name) }
@@ -73,7 +73,12 @@ func (t *Template) parseError(err error) error {
 		message, line = strings.TrimSuffix(cause, " in action"), start
 	}
 	f, ok := reword(parseRules, message)
-	if !ok {
+	switch right := t.opts.Delimiters.right(); {
+	case ok:
+		f.fix = strings.Replace(f.fix, rightDelimiter, right, 1)
+	case strings.HasPrefix(message, "unexpected "+strconv.Quote(right[:1])):
+		f = fault{message, "close the action with " + right}
+	default:
 		f = fault{message, "check the syntax of this action"}
 	}
 	number, _ := strconv.Atoi(line)
@@ -89,13 +94,17 @@ func (t *Template) failedAction(line int, err error) int {
 		return len(strings.TrimRight(t.source, " \t\r\n"))
 	}
 	const maxTries = 20
-	for _, action := range strings.SplitAfterN(text, "}}", maxTries) {
+	left, right := t.opts.Delimiters.left(), t.opts.Delimiters.right()
+	for _, action := range strings.SplitAfterN(text, right, maxTries) {
 		_, again := t.parse(t.source[:start+len(action)])
 		if start += len(action); again != nil && again.Error() == err.Error() {
-			return start - len(action) + max(0, strings.Index(action, "{{"))
+			if left == right { // the split has taken it off
+				return max(t.lineStart(line), start-len(action)-len(left))
+			}
+			return start - len(action) + max(0, strings.Index(action, left))
 		}
 	}
-	return start - len(text) + max(0, strings.LastIndex(text, "{{"))
+	return start - len(text) + max(0, strings.LastIndex(text, left))
 }
 
 // lineStart returns the offset of a line, counted from 1.

@@ -28,12 +28,18 @@ var (
 	tooDeep      = fault{"a list or map holds itself, or is nested past the limit of 1,000 levels", "store a deepCopy of it, or nest less"}
 )
 
-var keyword = regexp.MustCompile(`\{\{-?\s*(if|range|with|block|define|else\s+(?:if|with)|end)\b`)
+// keywords follows the left delimiter.
+const keywords = `-?\s*(if|range|with|block|define|else\s+(?:if|with)|end)\b`
+
+var defaultKeyword = regexp.MustCompile(`\{\{` + keywords)
 
 // checkNesting refuses blocks so deep that they could overflow the parser's stack, which has no limit of its own.
 func (t *Template) checkNesting() error {
 	var outer []int // the depth outside each open block; one end closes a whole chain of else-ifs
-	depth := 0
+	depth, keyword := 0, defaultKeyword
+	if left := t.opts.Delimiters.Left; left != "" {
+		keyword = regexp.MustCompile(regexp.QuoteMeta(left) + keywords)
+	}
 	for _, m := range keyword.FindAllStringSubmatchIndex(t.source, -1) {
 		switch word := t.source[m[2]:m[3]]; {
 		case strings.HasPrefix(word, "else"):

@@ -17,6 +17,9 @@ const (
 	noBreakSpace = "the action holds a no-break space"
 	plainSpaces  = "retype it with plain spaces"
 	wrapCall     = "put the function first, and each inner call in parentheses"
+
+	// rightDelimiter stands for that of the template in the fix of a parse rule.
+	rightDelimiter = "RIGHT"
 )
 
 var (
@@ -28,9 +31,9 @@ var parseRules = []rule{
 	{"unexpected EOF", "unexpected end of file", "close each if, range, with, define and block with {{end}}"},
 	{"unexpected {{end}}", "", "remove it, or add the if, range or with that it closes"},
 	{"unexpected {{else}}", "", "put it inside an if, range or with"},
-	{"unclosed action", "", "close it with }}"},
-	{"unclosed comment", "", "close it with */}}"},
-	{"comment ends before", "", "write */}} with no space"},
+	{"unclosed action", "", "close it with " + rightDelimiter},
+	{"unclosed comment", "", "close it with */" + rightDelimiter},
+	{"comment ends before", "", "write */" + rightDelimiter + " with no space"},
 	{"unclosed left paren", "", "add the missing )"},
 	{"unexpected right paren", "", "remove it, or add the missing ("},
 	{"unterminated", "", "add the closing quote"},
@@ -38,7 +41,7 @@ var parseRules = []rule{
 	{"undefined variable", "", "declare it with := in this block or one around it"},
 	{"missing value", "", "give it a value or a function call"},
 	{`unexpected "/"`, "", "put the key in double quotes"},
-	{`unexpected "}"`, "", "close the action with }}"},
+	{`unexpected "}"`, "", "close the action with " + rightDelimiter},
 	{"bad character U+00A0", noBreakSpace, plainSpaces},
 	{"unrecognized character in action: U+00A0", noBreakSpace, plainSpaces},
 	{"unrecognized character in action: U+201", "", `use straight quotes (") and hyphens`},

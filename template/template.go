@@ -21,6 +21,8 @@ type Options struct {
 	Keyring *Keyring
 	// Strict makes an error of any use of a missing map key. Without it, only printing one is.
 	Strict bool
+	// Delimiters hold for the template and its partials.
+	Delimiters Delimiters
 }
 
 // Input is what one render sees.
@@ -135,9 +137,9 @@ func (t *Template) compile() error {
 // load sets t.trees.
 func (t *Template) load() (err error) {
 	// The parser would see no action in UTF-16, and the template itself would become the config.
-	if at := strings.Index(t.source, "{\x00{\x00"); at >= 0 {
+	if at := strings.Index(t.source, t.opts.Delimiters.leftInUTF16()); at >= 0 {
 		line := 1 + strings.Count(t.source[:at], "\n")
-		return t.newError(fmt.Sprintf("%s:%d", t.file, line), at, fault{"the file is UTF-16, in which {{ starts no action", "save it as UTF-8"})
+		return t.newError(fmt.Sprintf("%s:%d", t.file, line), at, fault{"the file is UTF-16, in which " + t.opts.Delimiters.left() + " starts no action", "save it as UTF-8"})
 	}
 	if err := t.checkNesting(); err != nil {
 		return err
@@ -151,7 +153,7 @@ func (t *Template) load() (err error) {
 func (t *Template) parse(source string) (map[string]*parse.Tree, error) {
 	trees, tree := map[string]*parse.Tree{}, parse.New(t.root.Name())
 	tree.Mode = parse.SkipFuncCheck
-	_, err := tree.Parse(source, "", "", trees)
+	_, err := tree.Parse(source, t.opts.Delimiters.left(), t.opts.Delimiters.right(), trees)
 	return trees, err
 }
 

@@ -41,7 +41,7 @@ type edition struct {
 }
 
 func readEdition(setup Setup, s *spec.Resource, again bool) *edition {
-	e := &edition{opts: setup.Template, idle: make(chan *template.Template, 1+mostCopies)}
+	e := &edition{opts: s.TemplateOptions(setup.Template), idle: make(chan *template.Template, 1+mostCopies)}
 	e.file, e.source, e.err = setup.Templates.Of(s, again)
 	return e
 }

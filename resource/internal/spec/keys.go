@@ -51,6 +51,8 @@ var decoders = map[string]decoder{
 	"src":               expanded(field(tomlfile.Entry.String, func(s *Resource) *string { return &s.Src })),
 	"dest":              expanded(decodeDest),
 	"for_each":          expanded(decodeForEach),
+	"left_delimiter":    field(readDelimiter, func(s *Resource) *string { return &s.delimiters.Left }),
+	"right_delimiter":   field(readDelimiter, func(s *Resource) *string { return &s.delimiters.Right }),
 	"output_format":     field(readFormat, func(s *Resource) *string { return &s.Format }),
 	"prefix":            expanded(field(tomlfile.Entry.String, func(s *Resource) *string { return &s.Scope.Prefix })),
 	"keys":              expanded(field(tomlfile.Entry.Strings, func(s *Resource) *[]string { return &s.Scope.Keys })),

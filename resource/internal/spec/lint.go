@@ -27,7 +27,7 @@ func (s *Resource) seesStaged() bool {
 }
 
 func (s *Resource) lintTemplate(templates *Templates, opts template.Options, p *Problems) {
-	if s.Src == "" {
+	if s.Src == "" || s.lacksDelimiter() {
 		return
 	}
 	file, source, err := templates.Of(s, false)
@@ -39,6 +39,6 @@ func (s *Resource) lintTemplate(templates *Templates, opts template.Options, p *
 	if _, given := s.entries["keys"]; given && len(roots) == 0 && s.Err != nil {
 		roots = []string{"/"} // they could not be read, which has been reported
 	}
-	errs, warnings := template.Check(file, source, opts, template.Input{Roots: roots, Include: templates.Partial})
+	errs, warnings := template.Check(file, source, s.TemplateOptions(opts), template.Input{Roots: roots, Include: templates.Partial})
 	p.Errors, p.Warnings = append(p.Errors, errs...), append(p.Warnings, warnings...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/confd/confd/internal/shell"
 	"github.com/confd/confd/internal/suggest"
 	"github.com/confd/confd/internal/tomlfile"
+	"github.com/confd/confd/template"
 )
 
 // DefaultCheckTimeout limits check_cmd and verify_cmd.
@@ -60,6 +61,7 @@ type Resource struct {
 	entries      map[string]tomlfile.Entry
 	sources      []string
 	access       access
+	delimiters   template.Delimiters
 	requiredKeys []string
 	// lostSource is the fault of naming a source that does not exist.
 	lostSource error
@@ -119,6 +121,7 @@ func (s *Resource) decode(data []byte) {
 	s.warnOfSpaces("prefix", s.Scope.Prefix)
 	s.warnOfSpaces("keys", s.Scope.Keys...)
 	s.fault(s.checkReload())
+	s.fault(s.checkDelimiters())
 	s.fault(s.planForEach())
 	s.fault(s.chooseSources(data))
 	s.fault(s.decodeRollout())

@@ -1,0 +1,6 @@
+jobs:
+  api:
+    team: shop
+    grace: 1m
+  mail:
+    team: office
