@@ -126,3 +126,13 @@ func TestNextRunRemovesAKilledRunsFile(t *testing.T) {
 	s.once(0, fileStore()...)
 	s.wantOnly("out", ".a.swp", "a")
 }
+
+func TestAPassThatOutlastsTheIntervalReachesEveryResource(t *testing.T) {
+	t.Parallel()
+	s := oneResource(t, "check_cmd = 'sleep 0.3; false'")
+	s.write("conf.d/b.toml", "[template]\nsrc = 't'\ndest = 'out/b'\nkeys = ['/v']")
+	s.start(fileStore("-interval=100ms")...)
+	s.await("out/b", "one")
+	s.write("values.yaml", "v: two")
+	s.await("out/b", "two")
+}

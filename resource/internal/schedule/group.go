@@ -53,6 +53,8 @@ type group struct {
 	held, retrying bool
 	// When polling, it is queued until its turn, in which it is admitted to one round.
 	queued, polling, admitted bool
+	// queuedIn is the generation in which it was last queued.
+	queuedIn uint64
 	// turn is the verify_cmd whose turn it has or waits for.
 	turn string
 

@@ -33,15 +33,16 @@ func (s *State) passTurn(g *group) {
 }
 
 // queue has g wait for its turn in a polling pass, which goes in file-name order as in the original confd.
+// It overtakes none that waits from before, or a pass that outlasts the interval would never reach its last groups.
 func (s *State) queue(g *group) {
 	if g.queued {
 		return
 	}
 	at := len(s.polled)
-	for at > 0 && !s.polled[at-1].polling && s.polled[at-1].rank > g.rank {
+	for at > 0 && !s.polled[at-1].polling && s.polled[at-1].queuedIn == s.generation && s.polled[at-1].rank > g.rank {
 		at--
 	}
-	g.queued, s.polled = true, slices.Insert(s.polled, at, g)
+	g.queued, g.queuedIn, s.polled = true, s.generation, slices.Insert(s.polled, at, g)
 }
 
 // passPollTurn admits the next group when the one before it has finished, or has had its time.
