@@ -99,6 +99,16 @@ linters:
               desc: the scheduler touches no file and runs no command
             - pkg: sync
               desc: the scheduler has no goroutine
+        environ:
+          files: ["**/resource/internal/environ/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/confd/confd/resource/status
+            - github.com/confd/confd/resource/internal/spec
+            - github.com/confd/confd/resource/internal/input
+            - github.com/confd/confd/resource/internal/apply
+            - github.com/confd/confd/resource/internal/schedule
+          deny: *engine
         render:
           files: ["**/resource/internal/render/*.go", "!$test"]
           list-mode: lax

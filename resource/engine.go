@@ -140,7 +140,9 @@ func (e *engine) dispatchWith(made func() []schedule.Event) {
 	e.stateMu.Unlock()
 	e.logChanges(actions)
 	for _, a := range actions {
-		e.do(a)
+		if !e.doEnvironment(a) {
+			e.do(a)
+		}
 	}
 	if e.timer.Stop(); !wake.IsZero() {
 		e.timer.Reset(time.Until(wake))
@@ -259,7 +261,7 @@ func (e *engine) transact(a schedule.Order) {
 	}
 	e.transacting.Go(func() {
 		defer interrupt(nil)
-		report := apply.Run(ctx, apply.Transaction{Host: machine, Policy: a.Policy, Thorough: e.once}, a.Order, func(report apply.Report) apply.Order {
+		report := apply.Run(ctx, apply.Transaction{Host: e.environment.Host(machine), Policy: a.Policy, Thorough: e.once}, a.Order, func(report apply.Report) apply.Order {
 			e.dispatch(schedule.Reported{Group: a.Group, Report: report})
 			return <-tx.orders
 		})

@@ -23,7 +23,7 @@ func (e *engine) logChanges(actions []schedule.Action) {
 	var firsts []schedule.Settle
 	alike := map[kind][]*render.Change{}
 	for _, action := range actions {
-		if a, ok := action.(schedule.Settle); ok && a.Entry.Outcome != "" && e.config.Load().env.History != nil {
+		if a, ok := action.(schedule.Settle); ok && a.Entry.Outcome != "" && e.config.Load().env.History != nil && !isEnvironment(a.Renderer) {
 			k := kind{a.Renderer.(*worker), a.Entry.Outcome}
 			if alike[k] == nil {
 				firsts = append(firsts, a)

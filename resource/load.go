@@ -142,7 +142,7 @@ func (e *engine) assign(next *loaded, last []*worker, planned *schedule.Planned)
 	for _, st := range next.plan.Steps {
 		w := known[st.Files()]
 		if w == nil {
-			w = &worker{Renderer: render.New()}
+			w = &worker{Renderer: render.New(), environment: st.IsEnvironment()}
 		}
 		setup := render.Setup{Env: e.config.Load().env, Resources: st.Resources, Templates: next.templates}
 		same := slices.Equal(st.Resources, w.setup.Resources)

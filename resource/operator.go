@@ -11,6 +11,7 @@ import (
 	"github.com/confd/confd/resource/internal/plan"
 	"github.com/confd/confd/resource/internal/render"
 	"github.com/confd/confd/resource/internal/schedule"
+	"github.com/confd/confd/resource/internal/spec"
 	"github.com/confd/confd/resource/status"
 )
 
@@ -187,6 +188,9 @@ func (e *engine) pauses() schedule.Pauses {
 		return nil
 	}
 	pauses, wait := e.kept.folder.Pauses(time.Now()), time.Duration(0)
+	if e.unstarted && len(e.config.Load().ProgramEnv) > 0 { // no earlier one is kept to start with
+		delete(pauses, spec.EnvironmentName)
+	}
 	for _, p := range pauses {
 		if !p.Until.IsZero() {
 			wait = min(cmp.Or(wait, clockCheck), max(time.Until(p.Until.Round(0)), time.Millisecond))

@@ -20,7 +20,7 @@ func (p *pass) postpone() {
 		rejections := p.kept.folder.Rejections(w.step.Resources[0].Name)
 		i := slices.IndexFunc(rejections, func(r state.Rejection) bool { return r.Step == status.Health })
 		if i < 0 || p.policies[w.step.Group].HealthCmd != "" || slices.ContainsFunc(p.workers, func(other *worker) bool {
-			return (other == w || slices.Contains(other.step.After, w.step)) && !render.CanRestore(other.setup)
+			return (other == w || !other.environment && slices.Contains(other.step.After, w.step)) && !render.CanRestore(other.setup)
 		}) {
 			continue
 		}

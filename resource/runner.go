@@ -15,6 +15,7 @@ import (
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/shell"
 	"github.com/confd/confd/resource/internal/command"
+	"github.com/confd/confd/resource/internal/environ"
 	"github.com/confd/confd/resource/internal/foreach"
 	"github.com/confd/confd/resource/internal/input"
 	"github.com/confd/confd/resource/internal/schedule"
@@ -66,8 +67,11 @@ type Options struct {
 	// HostID names this host in a rollout. The default is the host name.
 	HostID string
 	// Program, if set, takes the reload_signal of resources that have no pid_file.
-	Program  Program
-	Template template.Options
+	Program Program
+	// ProgramEnv has the keys below which each gives the program a variable, and a change restarts it: see [Runner.ProgramEnv].
+	// ProgramArgs is its command line, which counts toward the system's limit on their size.
+	ProgramEnv, ProgramArgs []string
+	Template                template.Options
 	// Log gets records with the attributes resource, dest, group, step and duration (in seconds), where they apply. Nil discards them.
 	Log *slog.Logger
 }
@@ -95,7 +99,7 @@ var ErrProgramEnded = command.ErrProgramEnded
 func (o Options) log() *slog.Logger { return cmp.Or(o.Log, slog.New(slog.DiscardHandler)) }
 
 func (o Options) spec() *spec.Options {
-	return &spec.Options{Confdir: o.Confdir, Prefix: o.Prefix, Strict: o.Strict, Sources: o.Sources, OwnSource: o.OwnSource}
+	return &spec.Options{Confdir: o.Confdir, Prefix: o.Prefix, Strict: o.Strict, Sources: o.Sources, OwnSource: o.OwnSource, ProgramEnv: o.ProgramEnv}
 }
 
 // Runner applies the resources of one confdir. Call Once, Prepare and Run one
@@ -108,6 +112,8 @@ type Runner struct {
 	files  foreach.Registry
 	orders orders
 	pulse  pulse
+
+	environment environ.Environment
 	// kept is in memory, and has no history, unless the options have a State.
 	kept         *State
 	keepsHistory bool

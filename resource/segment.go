@@ -38,7 +38,7 @@ func (p *pass) segment(workers []*worker) int {
 // noticesOthers reports whether w could tell which of the other resources have been applied.
 func (w *worker) noticesOthers() bool {
 	s := w.step.Resources[0]
-	return len(w.step.Resources) > 1 || len(w.step.After) > 0 || s.Check != nil || s.ForEach != nil || s.NamesAccount() || isLink(s.Path) || w.ReadsFiles(w.setup)
+	return w.environment || len(w.step.Resources) > 1 || len(w.step.After) > 0 || s.Check != nil || s.ForEach != nil || s.NamesAccount() || isLink(s.Path) || w.ReadsFiles(w.setup)
 }
 
 // feeds reports whether a file of st is an input of the store.

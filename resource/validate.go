@@ -37,7 +37,7 @@ func CheckConfdir(confdir string) error { return spec.CheckConfdir(confdir) }
 // Try returns why opts would stop resources that work now: a confdir that is not there, a
 // source that has gone, or a new store that cannot be read. It may be called during a run.
 func (r *Runner) Try(ctx context.Context, opts Options) error {
-	if _, err := os.Stat(filepath.Join(opts.Confdir, "conf.d")); err != nil {
+	if _, err := os.Stat(filepath.Join(opts.Confdir, "conf.d")); err != nil && len(opts.ProgramEnv) == 0 {
 		return err
 	}
 	known, failing := map[string]bool{}, map[string]bool{}

@@ -13,6 +13,8 @@ import (
 // worker is the goroutine of one resource or bundle, which runs while it has tasks. It lasts as long as its files do.
 type worker struct {
 	*render.Renderer
+	// environment says that its step is the program's environment, which has no use for the Renderer.
+	environment bool
 
 	// These belong to the goroutine of the run.
 	step  *plan.Step

@@ -83,6 +83,7 @@ func (a *app) serve() (int, error) {
 	if err := d.prepare(ctx, hangups); err != nil {
 		return 0, d.notStarted(err)
 	}
+	d.program.Env = d.runner.ProgramEnv
 	if status, err := d.program.Start(); err != nil {
 		return status, err
 	}

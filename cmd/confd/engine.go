@@ -33,7 +33,7 @@ func (a *app) newEngine(ctx context.Context, base resource.Options, openState fu
 	if err != nil {
 		return nil, err
 	}
-	if err := resource.CheckConfdir(opts.Confdir); err != nil {
+	if err := resource.CheckConfdir(opts.Confdir); err != nil && a.NeedsConfD() {
 		return nil, err
 	}
 	opts.State = openState()
@@ -63,6 +63,7 @@ func (a *app) options(s settings.Settings, base resource.Options) (resource.Opti
 		Strict: s.Strict, Template: template.Options{Strict: s.Strict},
 		Pacing:  resource.Pacing{Debounce: s.Debounce, MaxWait: s.MaxWait, MinReloadInterval: s.MinReloadInterval},
 		Sources: sources, State: base.State, StateSecrets: s.CacheSecrets, HostID: s.HostID,
+		ProgramEnv: s.ProgramEnv, ProgramArgs: s.Program,
 	}
 	opts.OwnSource = func(file string, content []byte) (backends.Source, []string, error) {
 		layer, line, warnings, err := settings.ReadBackend(file, content)

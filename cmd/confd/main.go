@@ -143,7 +143,7 @@ func (a *app) once() (int, error) {
 		return 0, a.notStarted(err)
 	}
 	a.log.Info("Starting " + a.Program[0])
-	return child.Exec(a.Program)
+	return child.Exec(a.Program, e.runner.ProgramEnv()...)
 }
 
 func (a *app) notStarted(err error) error {

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 
 	"github.com/confd/confd/internal/settings"
+	"github.com/confd/confd/resource"
 )
 
 func isFile(path string) bool {
@@ -56,7 +58,7 @@ func (d *daemon) reread() (settings.Settings, []string, error) {
 	}
 	for name, changed := range map[string]bool{
 		"onetime": next.Onetime, "log_format": next.LogFormat != d.LogFormat, "metrics_addr": next.MetricsAddr != d.MetricsAddr,
-		"host_id": next.HostID != d.HostID,
+		"host_id": next.HostID != d.HostID, "program_env": !slices.Equal(next.ProgramEnv, d.ProgramEnv),
 	} {
 		if changed {
 			d.log.Warn(fmt.Sprintf("%s: the new %s takes effect at the next start", d.ConfigFile, name))
@@ -66,7 +68,7 @@ func (d *daemon) reread() (settings.Settings, []string, error) {
 		next.Watch = d.Watch
 	}
 	next.Onetime, next.LogFormat, next.MetricsAddr, next.Program, next.Wait = false, d.LogFormat, d.MetricsAddr, d.Program, d.Wait
-	next.HostID = d.HostID
+	next.HostID, next.ProgramEnv = d.HostID, d.ProgramEnv
 	return next, warnings, nil
 }
 
@@ -81,6 +83,11 @@ func (d *daemon) adopt(ctx context.Context, next settings.Settings) error {
 	opts, err := d.options(next, d.opts)
 	if err != nil {
 		return err
+	}
+	if next.Confdir != d.Confdir && len(next.ProgramEnv) > 0 { // or Try would let the files go unnoticed
+		if err := resource.CheckConfdir(next.Confdir); err != nil {
+			return err
+		}
 	}
 	if err := d.openSources(ctx, d.feed, opts.Sources); err != nil {
 		return err

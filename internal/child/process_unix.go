@@ -14,13 +14,13 @@ import (
 
 // Exec replaces confd with the program. It returns only if that fails, with 127
 // for a program that is missing and 126 for one that cannot be run.
-func Exec(argv []string) (status int, err error) {
+func Exec(argv []string, variables ...string) (status int, err error) {
 	path, err := lookUp(argv)
 	if err != nil {
 		return notFound, err
 	}
 	catchIgnored()
-	err = syscall.Exec(path, argv, os.Environ())
+	err = syscall.Exec(path, argv, append(os.Environ(), variables...))
 	return cannotRun, failure(argv, whyNotRun(path, err))
 }
 
@@ -41,13 +41,13 @@ type process struct {
 	began time.Time
 }
 
-func start(argv []string) (*process, int, error) {
+func start(argv, variables []string) (*process, int, error) {
 	path, err := lookUp(argv)
 	if err != nil {
 		return nil, notFound, err
 	}
 	catchIgnored()
-	proc, err := spawn(path, argv, shell.Environ())
+	proc, err := spawn(path, argv, append(shell.Environ(), variables...))
 	if err != nil {
 		return nil, cannotRun, failure(argv, whyNotRun(path, err))
 	}

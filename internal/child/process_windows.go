@@ -15,11 +15,11 @@ var errNoSignals = errors.New(`there are no signals on Windows; use reload_signa
 
 // Exec runs the program and returns its status, since Windows cannot replace a process.
 // A program that is missing gives 127, and one that cannot be run 126.
-func Exec(argv []string) (status int, err error) {
+func Exec(argv []string, variables ...string) (status int, err error) {
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt) // the console gives Ctrl-C to the program too
 	defer signal.Stop(interrupts)
-	proc, status, err := startWith(argv, os.Environ())
+	proc, status, err := startWith(argv, append(os.Environ(), variables...))
 	if err != nil {
 		return status, err
 	}
@@ -33,7 +33,9 @@ type process struct {
 	cmd   *exec.Cmd
 }
 
-func start(argv []string) (*process, int, error) { return startWith(argv, shell.Environ()) }
+func start(argv, variables []string) (*process, int, error) {
+	return startWith(argv, append(shell.Environ(), variables...))
+}
 
 func startWith(argv, env []string) (*process, int, error) {
 	path, err := lookUp(argv)

@@ -24,6 +24,9 @@ const (
 
 // Program is a supervised program. Its methods may be called at the same time.
 type Program struct {
+	// Env returns the variables that a run gets beside confd's own. It may be replaced before Start.
+	Env func() []string
+
 	argv        []string
 	name        string
 	stopTimeout time.Duration
@@ -48,7 +51,7 @@ type restart struct {
 
 // New prepares a program. One that is asked to end is killed after stopTimeout.
 func New(argv []string, stopTimeout time.Duration, log *slog.Logger) *Program {
-	return &Program{argv: argv, name: programName(argv), stopTimeout: stopTimeout, log: log, done: make(chan struct{})}
+	return &Program{Env: func() []string { return nil }, argv: argv, name: programName(argv), stopTimeout: stopTimeout, log: log, done: make(chan struct{})}
 }
 
 // Start starts the program, or fails as Exec does.
@@ -75,7 +78,7 @@ func (p *Program) launch() error {
 		// The parent-death signal comes when the thread that forked ends, so keep that thread.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		proc, p.status, err = start(p.argv)
+		proc, p.status, err = start(p.argv, p.Env())
 		close(started)
 		if err == nil {
 			p.ended(proc, proc.wait())

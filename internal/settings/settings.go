@@ -20,6 +20,8 @@ type Settings struct {
 	Command string
 	Args    []string
 	Program []string
+	// ProgramEnv is empty unless a program is to start.
+	ProgramEnv []string
 
 	Onetime bool
 	// Watch is false whenever Onetime is true.
@@ -177,7 +179,7 @@ func (l *loader) load(args, environ []string) error {
 	l.Watch = l.Watch && !l.Onetime
 	l.settleInterval()
 	l.warnOfFork()
-	return cmp.Or(err, l.settleDiff(), l.refuseNoopRollout(), l.settleSources())
+	return cmp.Or(err, l.settleDiff(), l.refuseNoopRollout(), l.settleProgramEnv(), l.settleSources())
 }
 
 func (l *loader) settleStore() {

@@ -65,6 +65,7 @@ func table(s *Settings) []setting {
 		{topic: "What to render", flag: "confdir", arg: "DIR", field: &s.Confdir, help: "folder of conf.d/ and templates/"},
 		{flag: "config-file", arg: "FILE", field: &s.ConfigFile, noKey: true, help: "settings in TOML"},
 		{flag: "prefix", arg: "KEY", field: &s.Prefix, noVariable: true, help: "replace every resource's prefix"},
+		{flag: "program-env", arg: "KEY", field: &s.ProgramEnv, help: "give the program after -- a variable for each key below this; may repeat"},
 		{flag: "secret-keyring", arg: "FILE", field: &s.SecretKeyring, help: "armored PGP keyring for cget and its kin"},
 		{flag: "noop", field: &s.Noop, help: "report what is out of sync, and change nothing"},
 		{flag: "diff", field: &s.Diff, help: "with -noop, print the changes as confd diff does"},

@@ -45,6 +45,11 @@ type Plan struct {
 
 // New plans resources, and adds to p why any cannot run.
 func New(resources []*spec.Resource, defaults Pacing, p *spec.Problems) Plan {
+	if i := slices.IndexFunc(resources, (*spec.Resource).IsEnvironment); i >= 0 {
+		result := New(slices.Delete(slices.Clone(resources), i, i+1), defaults, p)
+		result.addEnvironment(resources[i], defaults)
+		return result
+	}
 	resources = dropClashes(resources, p)
 	names := newNames(resources)
 	steps := bundle(resources, names, p)

@@ -18,7 +18,7 @@ func (r Rollout) Resources() (resources []*spec.Resource) {
 	for _, g := range r.Groups {
 		for _, st := range g.Steps {
 			for _, s := range st.Resources {
-				if _, staged := s.Staged(r.Rollout); staged {
+				if _, staged := s.Staged(r.Rollout); staged && !s.IsEnvironment() {
 					resources = append(resources, s)
 				}
 			}

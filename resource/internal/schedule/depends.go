@@ -3,6 +3,7 @@ package schedule
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/confd/confd/resource/status"
 )
@@ -62,6 +63,14 @@ func (s *State) failed(dep *step, sameGroup bool) (failed, rejected bool) {
 // standing says whether st's run may start and, if it is blocked, by what. A dependency in its group
 // that was rejected may pass only together with st, so new work of st takes that into the round.
 func (s *State) standing(st *step) (standing, *step) {
+	if st.plan.IsEnvironment() {
+		if slices.ContainsFunc(st.deps, func(dep *step) bool {
+			return dep.loaded && dep.pause == nil && dep.unfinished(st.run.generation, false)
+		}) {
+			return behindOther, nil
+		}
+		return free, nil
+	}
 	var cause *step
 	result, curable := free, st.run.along
 	for _, dep := range st.deps {

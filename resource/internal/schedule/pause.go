@@ -21,7 +21,7 @@ func (e Pauses) happen(s *State) {
 	}
 	for _, st := range s.order {
 		p, paused := own(st)
-		for i := 0; !paused && i < len(st.deps); i++ {
+		for i := 0; !paused && !st.plan.IsEnvironment() && i < len(st.deps); i++ {
 			p, paused = own(st.deps[i])
 		}
 		switch was := st.pause != nil; {

@@ -44,7 +44,7 @@ func (s *State) openAccounts(e Planned) {
 	}
 	for _, st := range s.order {
 		for _, r := range st.plan.Resources {
-			open(r.Name, r.Path, st)
+			open(r.Name, cmp.Or(r.Path, r.Dest), st)
 		}
 	}
 	for _, r := range e.Plan.Refused {

@@ -277,6 +277,9 @@ func (t *target) announce(s *State, c *change) {
 		if slices.Contains(c.Removed, f.Path) {
 			text = fmt.Sprintf("Target config %s has been removed", f.Typed)
 		}
+		if t.step.plan.IsEnvironment() {
+			text = "The program's environment has been updated"
+		}
 		if c.Cause != "" {
 			text += " (" + c.Cause + ")"
 		}

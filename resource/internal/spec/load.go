@@ -18,6 +18,7 @@ import (
 type Options struct {
 	Confdir, Prefix string
 	Strict          bool
+	ProgramEnv      []string
 	Sources         []backends.Source
 	OwnSource       func(file string, content []byte) (backends.Source, []string, error)
 }
@@ -67,7 +68,16 @@ func noFolder(root string) error {
 
 // Load returns the resources in lexical order, broken ones included. A file
 // that was good at the last load and is broken now keeps its last version.
+// The program's environment, if it has one, comes last.
 func Load(opts *Options, last []*Resource, p *Problems) []*Resource {
+	resources := loadFiles(opts, slices.DeleteFunc(slices.Clone(last), (*Resource).IsEnvironment), p)
+	if len(opts.ProgramEnv) > 0 {
+		resources = append(resources, environmentOf(opts, last))
+	}
+	return resources
+}
+
+func loadFiles(opts *Options, last []*Resource, p *Problems) []*Resource {
 	l := loader{Problems: p, opts: opts, root: filepath.Join(opts.Confdir, "conf.d"), last: map[string]*Resource{}, seen: map[string]bool{}}
 	for _, s := range last {
 		if s.Err == nil && s.opts != opts {
@@ -82,6 +92,7 @@ func Load(opts *Options, last []*Resource, p *Problems) []*Resource {
 	case errors.Is(err, fs.ErrNotExist) && len(l.last) > 0 && strings.HasPrefix(last[0].File, l.root):
 		p.Errorf("Cannot load template resources: %s has gone, so their last good versions keep running", l.root)
 		return last
+	case errors.Is(err, fs.ErrNotExist) && len(opts.ProgramEnv) > 0:
 	case errors.Is(err, fs.ErrNotExist):
 		p.Errorf("%v", noFolder(l.root))
 	case err != nil:
@@ -89,7 +100,7 @@ func Load(opts *Options, last []*Resource, p *Problems) []*Resource {
 		return last
 	default:
 		l.walk(l.root, resolved)
-		if len(l.resources) == 0 && len(p.Errors) == 0 {
+		if len(l.resources) == 0 && len(p.Errors) == 0 && len(opts.ProgramEnv) == 0 {
 			p.Warnf("Found no templates: %s has no file whose name ends in toml", l.root)
 		}
 	}
@@ -134,6 +145,10 @@ func (l *loader) read(file string) *Resource {
 	name := strings.TrimSuffix(filepath.ToSlash(relative), ".toml")
 	last := l.last[file]
 	data, err := ReadFile(file)
+	if name == EnvironmentName && len(l.opts.ProgramEnv) > 0 {
+		l.Errorf("%s: -program-env goes by the name of this resource; rename the file", file)
+		return &Resource{File: file, Name: relative, Err: fs.ErrExist}
+	}
 	s := last
 	if err != nil {
 		s = &Resource{File: file, Name: name}

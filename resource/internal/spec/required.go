@@ -12,7 +12,11 @@ import (
 type MissingKeys struct{ error }
 
 // Lacks returns the first of required_keys that matches no key, or "".
+// The program's environment requires a key below each of its own.
 func (s *Resource) Lacks(keys memkv.Snapshot) string {
+	if s.environment {
+		return s.emptyRoot(keys)
+	}
 	for _, pattern := range s.requiredKeys {
 		if found, _ := keys.Glob(pattern); len(found) == 0 && !keys.IsMarker(pattern) { // patterns were checked at load
 			return pattern
@@ -26,6 +30,9 @@ func (s *Resource) CheckRequired(keys memkv.Snapshot) error {
 	pattern := s.Lacks(keys)
 	if pattern == "" {
 		return nil
+	}
+	if s.environment {
+		return s.emptyRootError(keys, pattern)
 	}
 	hint := "the file stays as it is until one does"
 	if below, _ := keys.Glob(pattern + "/*"); len(below) > 0 {

@@ -56,6 +56,7 @@ type Resource struct {
 	// For a broken resource: the words of its bundle key, and those of the Guards that are unreadable.
 	BundleWords, LostGuards []string
 
+	environment  bool
 	text         string
 	opts         *Options
 	entries      map[string]tomlfile.Entry
