@@ -222,3 +222,20 @@ func TestProgramEnvFromVault(t *testing.T) {
 	must(t, contains(confd.Log(), "check_cmd: ***"))
 	wantNowhere(t, "hunter2", confd.Log(), s.state)
 }
+
+func TestProgramEnvHasNoPartInARollout(t *testing.T) {
+	t.Parallel()
+	etcd := testserver.StartEtcd(t, testserver.EtcdOptions{})
+	etcd.PutAll(map[string]string{"/v": "a", "/env/x": "1"})
+	s := oneResource(t, "reload_signal = 'restart'\n[rollout]\nname = 'edge'")
+	s.start(withEnv("$(cat out/a)$X", "-watch", "-node", etcd.Addr, "-program-env", "/env")...)
+	s.await("log", "a1\n")
+	verdict := "rollout status -wait 30s -node " + etcd.Addr
+	s.eventually(verdict, 0)
+	etcd.Put("/env/x", "2")
+	s.await("log", "a1\na2\n")
+	// A fault in its keys is not the fault of the version that comes with it.
+	etcd.PutAll(map[string]string{"/v": "b", "/env/0": "no name"})
+	s.await("log", "a1\na2\nb2\n")
+	s.run(verdict, 0)
+}

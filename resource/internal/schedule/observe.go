@@ -118,6 +118,9 @@ func (s *State) Observation(name string, now time.Time) Observation {
 			result.HealthyAt = g.health.passedAt
 		}
 		for _, st := range g.steps {
+			if st.plan.IsEnvironment() { // whose keys are never staged
+				continue
+			}
 			result.Paused = result.Paused || st.pause != nil
 			result.Settled = result.Settled && st.loaded && st.restore == nil && !st.unfinished(o.generation, false)
 			for _, f := range st.faults() {
