@@ -46,6 +46,12 @@ linters:
           allow:
             - github.com/confd/confd/resource/status
           deny: *engine
+        certs:
+          files: ["**/resource/internal/certs/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/confd/confd/resource/status
+          deny: *engine
         state:
           files: ["**/resource/internal/state/*.go", "!$test"]
           list-mode: lax
@@ -119,6 +125,8 @@ linters:
             - github.com/confd/confd/resource/internal/input
             - github.com/confd/confd/resource/internal/foreach
             - github.com/confd/confd/resource/internal/schedule
+            - github.com/confd/confd/resource/internal/apply
+            - github.com/confd/confd/resource/internal/certs
             - github.com/confd/confd/resource/internal/state
           deny: *engine
         engine:

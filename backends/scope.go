@@ -47,6 +47,8 @@ type Source struct {
 	Live []string
 	// ReadOnly says that its backend is known to be no [Swapper].
 	ReadOnly bool
+	// Issues says that its backend is an [Issuer].
+	Issues bool
 }
 
 // usable returns src, unless it has no ID and would read some other store unnoticed.

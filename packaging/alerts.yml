@@ -76,6 +76,25 @@ groups:
           summary: "The keys of {{ $labels.store }} on {{ $labels.instance }} are {{ $value | humanizeDuration }} old"
           description: "Changes since then have not reached this host."
 
+      # Both go by the time from the planned renewal to the end, which is about a third of the certificate's life.
+      - alert: ConfdCertificateNotRenewed
+        expr: >-
+          time() - confd_certificate_renewal_timestamp_seconds
+          > 0.1 * (confd_certificate_expiry_timestamp_seconds - confd_certificate_renewal_timestamp_seconds)
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate in {{ $labels.dest }} on {{ $labels.instance }} has not been renewed"
+          description: "It is still valid. confd status says for how long, and what stands in the way."
+
+      - alert: ConfdCertificateExpiring
+        expr: >-
+          confd_certificate_expiry_timestamp_seconds - time()
+          < 0.5 * (confd_certificate_expiry_timestamp_seconds - confd_certificate_renewal_timestamp_seconds)
+        labels: {severity: critical}
+        annotations:
+          summary: "The certificate in {{ $labels.dest }} on {{ $labels.instance }} expires in {{ $value | humanizeDuration }}"
+          description: "Clients will then refuse the service. confd status says why it is not renewed."
+
       - alert: ConfdConfigurationProblem
         expr: confd_problems > 0
         for: 10m

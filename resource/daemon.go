@@ -17,6 +17,8 @@ type daemon struct {
 	intake   intake
 	stopFeed func()
 	tick     <-chan time.Time
+	// renewal receives when a certificate may be due.
+	renewal <-chan time.Time
 	// reading is set while a polling pass waits for the stores, and receives when it has waited long enough.
 	reading <-chan time.Time
 	// first says that the pass follows a load, and so is no tick.
@@ -60,6 +62,10 @@ func (r *Runner) Run(ctx context.Context) {
 			d.obey(ctx, r.takeOrder())
 		case <-changed:
 			d.dispatch(d.take(false)...)
+		case <-d.certificates.News():
+			d.renew()
+		case <-d.renewal:
+			d.renew()
 		case <-d.repin:
 			d.dispatch(d.filter(nil, false)...)
 		case <-d.tick:
@@ -82,6 +88,25 @@ func (r *Runner) Run(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// renew wakes, in one event, all steps whose certificates have changed, so that those of a group share a reload.
+func (d *daemon) renew() {
+	outdated, again := d.certificates.Update()
+	if d.renewal = nil; again > 0 {
+		d.renewal = time.After(again)
+	}
+	if len(outdated) == 0 {
+		return
+	}
+	var events []schedule.Event
+	for _, w := range d.loaded.workers {
+		if keys := w.keys(); keys.Input != nil && slices.Contains(outdated, &w.Uses) {
+			keys.Changed, keys.Since = true, time.Now()
+			events = append(events, keys)
+		}
+	}
+	d.dispatch(events...)
 }
 
 // setTick varies the interval, so that a fleet which was started together drifts apart.

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,6 +86,7 @@ func (r *Runner) start(ctx context.Context, once, unstarted bool) (*engine, func
 	e.ctx, stopWork = context.WithCancelCause(context.WithoutCancel(ctx))
 	e.kill, kill = context.WithCancelCause(context.WithoutCancel(ctx))
 	e.syncer.Warn = func(err error) { e.commands().Log.Warn(err.Error()) }
+	e.certificates.Open()
 	e.configure()
 	e.dispatch(schedule.Start{Mode: e.mode(), WaitUntil: e.waitUntil(), Lenient: unstarted, Remember: r.keepsHistory})
 	r.setRun(e)
@@ -119,6 +121,7 @@ func (r *Runner) start(ctx context.Context, once, unstarted bool) (*engine, func
 		e.pauseTimer.Stop()
 		e.syncer.Wait()
 		e.input.Cache.Close()
+		e.certificates.Close()
 	}
 }
 
@@ -250,6 +253,13 @@ func (e *engine) transact(a schedule.Order) {
 	tx := &transaction{make(chan apply.Order, 1), interrupt}
 	e.transactions[a.Group] = tx
 	machine := &apply.Machine{Policy: a.Policy, Commands: e.commands().With("group", a.Name), Program: e.config.Load().Program, Syncer: &e.syncer, Record: record, Dests: e.dests}
+	g := cmp.Or(e.groups[a.Group], &plan.Group{}) // it may have left the plan
+	machine.GroupDests = func() (dests []string) {
+		for _, st := range g.Steps {
+			dests = append(dests, e.destsOf(st.Resources)...)
+		}
+		return dests
+	}
 	machine.Running = func(step status.Step) {
 		if e.dispatch(schedule.Running{Group: a.Group, Step: step}); step == status.Reload {
 			e.reloads.Add(1)

@@ -33,7 +33,7 @@ func (w *worker) keys() schedule.Keys {
 			return keys
 		}
 	}
-	keys.Input = render.Input{Setup: w.setup, Readings: slices.Clone(w.readings)}
+	keys.Input = render.Input{Setup: w.setup, Readings: slices.Clone(w.readings), Generation: w.setup.Certificates.Generation()}
 	return keys
 }
 

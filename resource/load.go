@@ -11,6 +11,7 @@ import (
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/child"
 	"github.com/confd/confd/resource/internal/apply"
+	"github.com/confd/confd/resource/internal/certs"
 	"github.com/confd/confd/resource/internal/command"
 	"github.com/confd/confd/resource/internal/foreach"
 	"github.com/confd/confd/resource/internal/input"
@@ -38,6 +39,7 @@ type loaded struct {
 func (e *engine) configure() {
 	o := e.opts
 	e.input.Cache.Open(input.CacheOptions{Dir: o.CacheDir, ID: o.CacheID, Confdir: o.Confdir, ReadOnly: o.Noop, Log: o.log()})
+	e.certificates.Configure(certs.Options{Dir: o.CertificateDir, Sources: o.Sources, Looking: o.Noop, Single: e.once, WaitUntil: e.waitUntil(), Log: o.log()})
 	var history *state.Folder
 	if e.keepsHistory && !o.Noop {
 		history = e.kept.folder
@@ -45,7 +47,7 @@ func (e *engine) configure() {
 	}
 	e.config.Store(&config{o, &render.Env{
 		Commands: command.Runner{Log: o.log(), Shell: e.shell, Mask: e.input.Secrets.Mask, Kill: e.kill},
-		Input:    e.input, Files: &e.files, Template: o.Template, History: history, KeepSecrets: o.StateSecrets,
+		Input:    e.input, Files: &e.files, Template: o.Template, Certificates: e.certificates, History: history, KeepSecrets: o.StateSecrets,
 		Noop: o.Noop, SyncOnly: o.SyncOnly, KeepStageFile: o.KeepStageFile, Preview: o.Preview != nil,
 	}})
 }
@@ -119,6 +121,11 @@ func (e *engine) load(force bool) *schedule.Planned {
 	}
 	next.unserved = len(planned.Problems) > 0 && next.errors > 0 || slices.ContainsFunc(next.plan.Refused, func(s *spec.Resource) bool { return !planned.Intact[s.Name] })
 	e.assign(&next, last.workers, planned)
+	var uses []*certs.Uses
+	for _, w := range next.workers {
+		uses = append(uses, &w.Uses)
+	}
+	e.certificates.Follow(uses)
 	e.loaded = next
 	return planned
 }
@@ -201,10 +208,14 @@ func (e *engine) recover(resources, last []*spec.Resource) {
 }
 
 // dests returns the files of all resources, as far as they are known without the store.
-func (e *engine) dests() (dests []string) {
+func (e *engine) dests() []string {
 	e.mu.Lock()
 	resources := e.resources
 	e.mu.Unlock()
+	return e.destsOf(resources)
+}
+
+func (e *engine) destsOf(resources []*spec.Resource) (dests []string) {
 	for _, s := range resources {
 		if s.Path != "" {
 			dests = append(dests, e.files.Recorded(s)...)

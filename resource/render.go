@@ -14,6 +14,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/memkv"
+	"github.com/confd/confd/resource/internal/certs"
 	"github.com/confd/confd/resource/internal/command"
 	"github.com/confd/confd/resource/internal/plan"
 	"github.com/confd/confd/resource/internal/render"
@@ -53,6 +54,7 @@ func Render(ctx context.Context, feed *backends.Feed, opts Options, name string,
 		return err
 	}
 	in := template.Input{Keys: keys, Roots: s.Scope.Keys, Include: templates.Partial, Hint: func(hint string) { opts.log().Warn(hint) }}
+	in.Certificate = certs.Kept(certs.Options{Dir: opts.CertificateDir, Sources: slices.Concat(opts.Sources, s.Scope.Sources), Log: opts.log()})
 	switch {
 	case s.ForEach == nil:
 		return m.print(ctx, in, w, "")
@@ -160,6 +162,7 @@ func RenderTemplate(ctx context.Context, feed *backends.Feed, opts Options, file
 	dry, lookUp := context.WithCancel(ctx)
 	defer lookUp()
 	in := template.Input{Roots: []string{"/"}, Include: spec.InFolder(filepath.Clean(partials)).Partial, Read: func(string) { lookUp() }}
+	in.Certificate = certs.Kept(certs.Options{Dir: opts.CertificateDir, Sources: opts.Sources, Log: opts.log()})
 	content, err := tmpl.Render(dry, in)
 	if dry.Err() != nil {
 		if in.Keys, err = readScope(ctx, feed, backends.Scope{Prefix: opts.Prefix, Keys: in.Roots, Sources: opts.Sources}); err != nil {

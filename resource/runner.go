@@ -14,6 +14,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/shell"
+	"github.com/confd/confd/resource/internal/certs"
 	"github.com/confd/confd/resource/internal/command"
 	"github.com/confd/confd/resource/internal/environ"
 	"github.com/confd/confd/resource/internal/foreach"
@@ -64,6 +65,8 @@ type Options struct {
 	// was made with. StateSecrets lets it put contents on disk that may hold secrets.
 	State        *State
 	StateSecrets bool
+	// CertificateDir keeps the certificates of pkiCert with their keys, so that the next start can use them.
+	CertificateDir string
 	// HostID names this host in a rollout. The default is the host name.
 	HostID string
 	// Program, if set, takes the reload_signal of resources that have no pid_file.
@@ -105,15 +108,15 @@ func (o Options) spec() *spec.Options {
 // Runner applies the resources of one confdir. Call Once, Prepare and Run one
 // at a time. Each run goes on from the state in which the last left the resources.
 type Runner struct {
-	feed   *backends.Feed
-	shell  func(context.Context, shell.Command) (shell.Output, error)
-	began  func() time.Time // of the first run
-	input  *input.Input
-	files  foreach.Registry
-	orders orders
-	pulse  pulse
-
-	environment environ.Environment
+	feed         *backends.Feed
+	shell        func(context.Context, shell.Command) (shell.Output, error)
+	began        func() time.Time // of the first run
+	input        *input.Input
+	certificates *certs.Pool
+	files        foreach.Registry
+	orders       orders
+	pulse        pulse
+	environment  environ.Environment
 	// kept is in memory, and has no history, unless the options have a State.
 	kept         *State
 	keepsHistory bool
@@ -137,7 +140,7 @@ func NewRunner(feed *backends.Feed, opts Options) *Runner {
 	if r.kept, r.keepsHistory = opts.State, opts.State != nil; r.kept == nil {
 		r.kept, _ = OpenState("", opts.Log) // which cannot fail without a folder
 	}
-	r.input = input.New(feed, r.kept.folder)
+	r.input, r.certificates = input.New(feed, r.kept.folder), certs.New(feed)
 	r.loaded.templates = spec.OnDisk(opts.Confdir)
 	r.orders.waiting, r.pulse.probes = make(chan struct{}, 1), make(chan struct{})
 	return r
@@ -148,7 +151,9 @@ func (r *Runner) Status() status.Report {
 	r.stateMu.Lock()
 	report := r.state.Report(time.Now())
 	r.stateMu.Unlock()
-	for _, err := range []error{r.input.Cache.Err(), r.kept.folder.Err()} {
+	var unsaved error
+	report.Certificates, unsaved = r.certificates.Status()
+	for _, err := range []error{r.input.Cache.Err(), r.kept.folder.Err(), unsaved} {
 		if err != nil {
 			report.Problems = append(report.Problems, err.Error())
 		}

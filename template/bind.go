@@ -12,7 +12,7 @@ func (t *Template) functions() text.FuncMap {
 	all := text.FuncMap{"include": t.include}
 	for _, family := range []text.FuncMap{
 		t.keyFuncs(), t.textFuncs(), t.dataFuncs(), t.formatFuncs(), t.numberFuncs(),
-		t.listFuncs(), t.systemFuncs(), t.dnsFuncs(), t.printFuncs(), t.compareFuncs(),
+		t.listFuncs(), t.systemFuncs(), t.dnsFuncs(), t.pkiFuncs(), t.printFuncs(), t.compareFuncs(),
 	} {
 		maps.Copy(all, family)
 	}

@@ -15,17 +15,23 @@ import (
 // Check reports all that can be seen to be wrong with a template, and with the partials that it
 // names, without rendering it. It uses only in.Roots and in.Include. No roots means no keys.
 func Check(file string, source []byte, opts Options, in Input) (errs, warnings []string) {
-	c := checker{
+	c := runChecks(file, source, opts, in)
+	return c.errs, c.warnings
+}
+
+func runChecks(file string, source []byte, opts Options, in Input) *checker {
+	c := &checker{
 		run:  &run{Input: Input{Roots: in.Roots, Include: in.Include}, roots: cleanRoots(in.Roots)},
 		seen: map[string]bool{},
 	}
 	c.file(newTemplate(file, string(source), opts), true)
-	return c.errs, c.warnings
+	return c
 }
 
 type checker struct {
 	run            *run
 	seen           map[string]bool // files
+	loaded         []*Template
 	errs, warnings []string
 }
 
@@ -40,6 +46,7 @@ func (c *checker) file(t *Template, certain bool) {
 		c.errs = append(c.errs, err.Error())
 		return
 	}
+	c.loaded = append(c.loaded, t)
 	own, calls := t.functions(), t.calls()
 	maps.Copy(own, t.secretFuncs())
 	inOrder := slices.SortedFunc(nodes[parse.Node](t), func(a, b parse.Node) int { return cmp.Compare(a.Position(), b.Position()) })

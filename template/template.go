@@ -44,6 +44,8 @@ type Input struct {
 	Env func()
 	// EnvFile, unless nil, is told of each value that getenvFile finds, under the name of its variable.
 	EnvFile func(p memkv.Pair)
+	// Certificate answers pkiCert. If it is nil, a placeholder does. Its error is shown, and reads "cause; fix".
+	Certificate func(CertificateRequest) (Certificate, error)
 	// Include, unless nil, supplies a partial and the path to show for it. Name is clean, slash-separated
 	// and local. The text of err is shown only if name is a string in the template.
 	Include func(name string) (file string, source []byte, err error)

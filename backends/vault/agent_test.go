@@ -13,7 +13,7 @@ import (
 func TestBehindAnAgent(t *testing.T) {
 	t.Parallel()
 	v := testserver.StartVault(t, testserver.VaultOptions{})
-	db := startDatabase(t, v)
+	db := startDatabase(v)
 	policy(v, "db", "db/creds/* read")
 	start := func(t *testing.T, name, ttl string, cache bool) Config {
 		c := appRole(v, name, object{"token_policies": "db", "token_ttl": ttl, "token_max_ttl": ttl})
@@ -23,7 +23,7 @@ func TestBehindAnAgent(t *testing.T) {
 	t.Run("it logs in again", func(t *testing.T) {
 		t.Parallel()
 		const key = "/db/creds/again"
-		db.role("again", "1h", "1h")
+		db.Role("again", "1h", "1h")
 		b := open(t, start(t, "again", "3s", false))
 		read := func() (user string, created int) {
 			testserver.Eventually(t, func() error { // a busy machine may let the token end
@@ -54,7 +54,7 @@ func TestBehindAnAgent(t *testing.T) {
 	t.Run("it has a cache", func(t *testing.T) {
 		t.Parallel()
 		const key = "/db/creds/cached"
-		db.role("cached", "1h", "10h")
+		db.Role("cached", "1h", "10h")
 		c := start(t, "cache", "100h", true)
 		b := open(t, c)
 		first := db.user(t, b, key)
@@ -67,7 +67,7 @@ func TestBehindAnAgent(t *testing.T) {
 		}
 
 		// The agent goes on giving the first answer, with its hour.
-		db.role("cached", "10m", "10m")
+		db.Role("cached", "10m", "10m")
 		lease := b.leases.held[key[1:]].secret.LeaseID
 		v.Do("PUT", "sys/leases/renew", object{"lease_id": lease})
 		skip(b, 41*time.Minute)
@@ -91,8 +91,8 @@ func TestBehindAnAgent(t *testing.T) {
 func TestACachedAnswerIsAsOldAsItsHeaderSays(t *testing.T) {
 	t.Parallel()
 	v := testserver.StartVault(t, testserver.VaultOptions{})
-	db := startDatabase(t, v)
-	db.role("aged", "1h", "1h")
+	db := startDatabase(v)
+	db.Role("aged", "1h", "1h")
 	r := newRelay(t, v, func(w http.ResponseWriter, _ *http.Request) bool {
 		w.Header().Set("X-Cache", "HIT")
 		w.Header().Set("Age", "1800")

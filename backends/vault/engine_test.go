@@ -54,13 +54,13 @@ func TestDocuments(t *testing.T) {
 func TestDatabaseEngine(t *testing.T) {
 	t.Parallel()
 	v, _ := startApp(t, nil)
-	db := startDatabase(t, v)
+	db := startDatabase(v)
 
 	t.Run("fields of one user", func(t *testing.T) {
-		db.role("fields", "1h", "1h")
+		db.Role("fields", "1h", "1h")
 		const user, password = "/db/creds/fields/username", "/db/creds/fields/password"
 		b := limited(t, v, "db/creds/fields read")
-		if err := db.logIn(keys(t, b, user)[user], keys(t, b, password)[password]); err != nil {
+		if err := db.LogIn(keys(t, b, user)[user], keys(t, b, password)[password]); err != nil {
 			t.Error(err)
 		}
 		db.wantLeases(t, "fields", 1)
@@ -88,7 +88,7 @@ func TestDatabaseEngine(t *testing.T) {
 	})
 
 	t.Run("the log says when it ends", func(t *testing.T) {
-		db.role("once", "10h", "10h")
+		db.Role("once", "10h", "10h")
 		var log strings.Builder
 		c := appRole(v, "once", object{"token_policies": policy(v, "db", "db/creds/* read"), "token_ttl": "1h"})
 		c.Log = slog.New(slog.NewTextHandler(&log, nil))
@@ -103,7 +103,7 @@ func TestDatabaseEngine(t *testing.T) {
 
 	t.Run("slow", func(t *testing.T) {
 		const key = "/db/creds/slow"
-		db.role("slow", "1h", "1h")
+		db.Role("slow", "1h", "1h")
 		release := make(chan struct{}, 2)
 		defer close(release)
 		r := newRelay(t, v, func(_ http.ResponseWriter, r *http.Request) bool {
@@ -125,7 +125,7 @@ func TestDatabaseEngine(t *testing.T) {
 		db.wantLeases(t, "slow", 1)
 
 		// The old user stands in while its replacement is made.
-		db.role("slow", "10m", "10m")
+		db.Role("slow", "10m", "10m")
 		skip(b, 41*time.Minute)
 		state, err := b.ReadReady(t.Context(), []string{key})
 		if !slices.ContainsFunc(state.Pairs, func(p memkv.Pair) bool { return p.Value == first }) {

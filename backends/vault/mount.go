@@ -22,14 +22,16 @@ type mount struct {
 	key string
 	// uuid changes when the engine is disabled and enabled again, which deletes its data.
 	uuid          string
+	engine        string
 	kv, versioned bool
 }
 
 func newMount(key string, description map[string]any) mount {
 	options, _ := description["options"].(map[string]any)
-	kv := description["type"] == "kv" || description["type"] == "generic"
+	engine, _ := description["type"].(string)
+	kv := engine == "kv" || engine == "generic"
 	uuid, _ := description["uuid"].(string)
-	return mount{key: key, uuid: uuid, kv: kv, versioned: kv && options["version"] == "2"}
+	return mount{key: key, uuid: uuid, engine: engine, kv: kv, versioned: kv && options["version"] == "2"}
 }
 
 // tree is where a walk starts, and how its keys map to the API's paths.

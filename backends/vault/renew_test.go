@@ -92,8 +92,8 @@ func TestTokenLife(t *testing.T) {
 func TestLeases(t *testing.T) {
 	t.Parallel()
 	v := testserver.StartVault(t, testserver.VaultOptions{})
-	db := startDatabase(t, v)
-	logIn, role := db.logIn, db.role
+	db := startDatabase(v)
+	logIn, role := db.LogIn, db.Role
 	c := appRole(v, "approle", object{"token_policies": policy(v, "db", "db/creds/* read"), "token_ttl": "100h"})
 
 	t.Run("read once, renewed, replaced", func(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +47,9 @@ type Config struct {
 	CAFile, CertFile, KeyFile string
 	Insecure                  bool
 
+	// Placeholders has no secret read that Vault would make for the occasion, such as a database user.
+	Placeholders bool
+
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -56,6 +60,8 @@ type backend struct {
 	tls       connect.TLSFiles
 	method    method
 	log       *slog.Logger
+	// placeholders has the keys that one has stood in for. It is nil unless the Config asks for them.
+	placeholders *sync.Map
 	// timeout is how long a request may get no byte, and patience for an engine's secret before a read goes on without it.
 	timeout, patience time.Duration
 	now               func() time.Time
@@ -84,6 +90,9 @@ func New(c Config) (backends.Backend, error) {
 		leases:    leases{held: map[string]lease{}, jobs: map[string]*job{}, unleased: map[string]time.Time{}},
 		turn:      make(chan struct{}, 1),
 		found:     map[string]holding{},
+	}
+	if c.Placeholders {
+		b.placeholders = new(sync.Map)
 	}
 	var err error
 	if b.nodes, err = parseNodes(c, b.log); err == nil {
@@ -130,28 +139,35 @@ type outcome struct {
 	pending []*job
 }
 
-func (b *backend) readInTurn(ctx context.Context, prefixes []string) (outcome, error) {
-	before := b.outage.Load()
+func (b *backend) inTurn(ctx context.Context, do func() error) error {
 	select {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
+		return do()
 	case <-ctx.Done():
-		return outcome{}, ctx.Err()
+		return ctx.Err()
 	}
-	// Reads that queued for a dead server must not each wait out a deadline of their own.
-	if failed := b.outage.Load(); failed != before {
-		return outcome{}, *failed
-	}
-	got, err := b.readAnyNode(ctx, prefixes)
-	if len(got.pending) == 0 {
-		b.leases.dropEndedJobs()
-	}
-	if ctx.Err() != nil {
-		return outcome{}, ctx.Err()
-	}
-	if err != nil {
-		b.outage.Store(&err)
-	}
+}
+
+func (b *backend) readInTurn(ctx context.Context, prefixes []string) (got outcome, err error) {
+	before := b.outage.Load()
+	err = b.inTurn(ctx, func() (err error) {
+		// Reads that queued for a dead server must not each wait out a deadline of their own.
+		if failed := b.outage.Load(); failed != before {
+			return *failed
+		}
+		if got, err = b.readAnyNode(ctx, prefixes); len(got.pending) == 0 && len(prefixes) > 0 {
+			b.leases.dropEndedJobs()
+		}
+		if ctx.Err() != nil {
+			got = outcome{}
+			return ctx.Err()
+		}
+		if err != nil {
+			b.outage.Store(&err)
+		}
+		return err
+	})
 	return got, err
 }
 

@@ -146,6 +146,9 @@ func (w *walk) fetch(ctx context.Context, t tree, key string) (*reply, map[strin
 		if t.mount.kv {
 			return w.storedSecret(ctx, at)
 		}
+		if w.b.placeholders != nil && t.mount.mayMake(key) {
+			return w.standIn(t.mount, key), nil
+		}
 		return w.engineSecret(ctx, at)
 	})
 	if r == nil {

@@ -61,9 +61,9 @@ func (a *app) options(s settings.Settings, base resource.Options) (resource.Opti
 		Watch: s.Watch, Interval: s.Interval, Wait: s.Wait, ShutdownTimeout: s.ShutdownTimeout, CacheDir: s.CacheDir,
 		Program: base.Program, Settled: base.Settled, Preview: base.Preview, Log: a.log,
 		Strict: s.Strict, Template: template.Options{Strict: s.Strict},
-		Pacing:  resource.Pacing{Debounce: s.Debounce, MaxWait: s.MaxWait, MinReloadInterval: s.MinReloadInterval},
-		Sources: sources, State: base.State, StateSecrets: s.CacheSecrets, HostID: s.HostID,
+		Pacing:     resource.Pacing{Debounce: s.Debounce, MaxWait: s.MaxWait, MinReloadInterval: s.MinReloadInterval},
 		ProgramEnv: s.ProgramEnv, ProgramArgs: s.Program,
+		Sources: sources, State: base.State, StateSecrets: s.CacheSecrets, HostID: s.HostID, CertificateDir: a.certificateDir(s.Looks()),
 	}
 	opts.OwnSource = func(file string, content []byte) (backends.Source, []string, error) {
 		layer, line, warnings, err := settings.ReadBackend(file, content)

@@ -36,12 +36,13 @@ func (a *app) sources(s settings.Settings) (all []backends.Source, err error) {
 
 func (a *app) source(s settings.Settings, layer settings.Source) (backends.Source, error) {
 	open, path, err := findStore(layer.Backend, s.PluginDir)
+	kind := layer.Kind()
+	layer.Looking = kind.Issues && s.Looks()
 	src := backends.Source{Name: layer.Name, ID: path + layer.Fingerprint(), Identity: layer.Identity(), Mount: layer.Mount, Optional: layer.Optional, Poll: watchPoll}
 	if s.IntervalSet {
 		src.Poll = s.Interval
 	}
-	kind := layer.Kind()
-	src.ReadOnly, src.Live, src.UncachedSecrets = !kind.Swaps, kind.Live, !s.CacheSecrets
+	src.ReadOnly, src.Issues, src.Live, src.UncachedSecrets = !kind.Swaps, kind.Issues, kind.Live, !s.CacheSecrets
 	if src.Secrecy = kind.Secrecy; !kind.OfMachine && (s.CacheSecrets || !kind.Secret) {
 		src.CacheID = layer.Identity()
 	}

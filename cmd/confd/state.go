@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/confd/confd/internal/statedir"
@@ -56,6 +57,18 @@ func (a *app) onceState() *resource.State {
 		a.log.Warn(fmt.Sprintf("This run is not recorded, and obeys only the pauses and rejections that it can read: %v", err))
 	}
 	return state
+}
+
+// certificateDir returns the folder for the certificates of pkiCert, which is made when there is one to keep.
+func (a *app) certificateDir(looking bool) string {
+	folder := a.place().Folder()
+	if looking {
+		folder = a.usedFolder()
+	}
+	if folder == "" {
+		return ""
+	}
+	return filepath.Join(folder, "certificates")
 }
 
 // usedFolder returns the first of the state folders that exists, or "".

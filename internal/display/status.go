@@ -41,6 +41,15 @@ func Status(r status.Report, now time.Time) string {
 		rollouts = append(rollouts, []string{o.Name, string(o.Phase), wave, string(o.Host), since(o.HeldSince, now, ""), since(o.Progress, now, " ago")})
 		faults = append(faults, fault("rollout "+o.Name+" is halted", o.Reason), fault("rollout "+o.Name, strings.TrimPrefix(o.Error, "rollout "+o.Name+": ")))
 	}
+	certificates := [][]string{{"CERTIFICATE IN", "STATE", "RENEWAL", "SERIAL"}}
+	for _, c := range r.Certificates {
+		renewal := "due"
+		if c.Renews.After(now) {
+			renewal = clock(c.Renews)
+		}
+		certificates = append(certificates, []string{c.Dest, c.Left(now), renewal, c.Serial})
+		faults = append(faults, fault("cannot renew the certificate in "+c.Dest, c.Error))
+	}
 	for _, problem := range r.Problems {
 		faults = append(faults, fault("problem", problem))
 	}
@@ -53,7 +62,7 @@ func Status(r status.Report, now time.Time) string {
 	} else if r.Ready {
 		verdict = "Ready: "
 	}
-	return aligned(stores) + aligned(resources) + aligned(rollouts) + pauses(r.Resources, now) + below + verdict + Printable(r.Summary()) + "\n"
+	return aligned(stores) + aligned(resources) + aligned(rollouts) + aligned(certificates) + pauses(r.Resources, now) + below + verdict + Printable(r.Summary()) + "\n"
 }
 
 func storeState(s status.Store) string {

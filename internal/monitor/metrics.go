@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -48,6 +49,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.resources(report.Resources)
 	out.failures(report.Resources)
 	out.rollouts(report.Rollouts)
+	out.certificates(report.Certificates)
 
 	h := report.ChangeToReload
 	desc := prometheus.NewDesc("confd_change_to_reload_seconds", "Time from seeing a change to the end of its reload.", nil, nil)
@@ -113,6 +115,16 @@ func (out sink) rollouts(rollouts []status.Rollout) {
 	}
 }
 
+// certificates gives a dest with several the times of the first to expire, which the report lists first.
+func (out sink) certificates(certificates []status.Certificate) {
+	expiry := out.gauge("certificate_expiry_timestamp_seconds", "When the certificate of pkiCert in dest expires.", "resource", "dest")
+	renewal := out.gauge("certificate_renewal_timestamp_seconds", "When it is, or was, to be renewed.", "resource", "dest")
+	for _, c := range slices.CompactFunc(slices.Clone(certificates), func(a, b status.Certificate) bool { return a.Resource == b.Resource && a.Dest == b.Dest }) {
+		timestamp(expiry, c.Expires, c.Resource, c.Dest)
+		timestamp(renewal, c.Renews, c.Resource, c.Dest)
+	}
+}
+
 // failures gives each resource one counter that starts at 0, so that increase() sees the
 // first failure. A zero for every step would be eight more series each, so those come with a failure.
 func (out sink) failures(resources []status.Resource) {
@@ -147,9 +159,9 @@ func (out sink) family(kind prometheus.ValueType, name, help string, labels ...s
 }
 
 // timestamp adds a series unless t is zero.
-func timestamp(add func(float64, ...string), t time.Time, name string) {
+func timestamp(add func(float64, ...string), t time.Time, labels ...string) {
 	if !t.IsZero() {
-		add(float64(t.UnixMilli())/1000, name)
+		add(float64(t.UnixMilli())/1000, labels...)
 	}
 }
 

@@ -58,6 +58,10 @@ func troubled() status.Report {
 			{Name: "held", State: status.Paused, Pause: &status.Pause{Since: time.Unix(30, 0).UTC(), Until: time.Unix(40, 0).UTC()}},
 			{Name: "sick", State: status.Unhealthy},
 		},
+		Certificates: []status.Certificate{
+			{Resource: "app", Dest: "/a.pem", Renews: time.Unix(70, 0).UTC(), Expires: time.Unix(80, 0).UTC()},
+			{Resource: "app", Dest: "/a.pem", Renews: time.Unix(85, 0).UTC(), Expires: time.Unix(90, 0).UTC()},
+		},
 		Rollouts: []status.Rollout{
 			{Name: "edge", Phase: status.Halted, Wave: 2, HeldSince: time.Unix(50, 0).UTC(), Progress: time.Unix(60, 0).UTC()},
 			{Name: "mail", Phase: status.Rolling, Error: "damaged"},

@@ -60,3 +60,6 @@ func (l *loader) salvageLocation(data []byte) {
 		}
 	}
 }
+
+// Looks reports whether the run only shows what would happen, and so must make nothing in a store.
+func (s Settings) Looks() bool { return s.Noop || s.Command != "" }

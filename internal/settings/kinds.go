@@ -14,6 +14,8 @@ type Kind struct {
 	Watches bool
 	// Swaps says that it can keep the record of a rollout.
 	Swaps bool
+	// Issues says that it serves pkiCert.
+	Issues bool
 	// Live has the folders that a rollout never holds back.
 	Live []string
 	// Secret says that it is cached only when asked, and OfMachine that it never is:
@@ -57,7 +59,7 @@ var kinds = []Kind{
 	{Name: "consul", Help: "Consul's key-value store", Watches: true, Swaps: true, Place: Server, ambient: consulVariables},
 	{Name: "consul-services", Help: "the healthy instances of Consul's services", Watches: true, Place: Server, tag: "consul", ambient: consulVariables},
 	{Name: "redis", Help: "Redis strings and hashes", Watches: true, Swaps: true, Place: Server},
-	{Name: "vault", Help: "Vault secrets", Secret: true, Secrecy: backends.AllSecret, Place: Server, ambient: vaultVariables},
+	{Name: "vault", Help: "Vault secrets", Issues: true, Secret: true, Secrecy: backends.AllSecret, Place: Server, ambient: vaultVariables},
 	{Name: "zookeeper", Help: "ZooKeeper nodes", Watches: true, Place: Server},
 	{Name: "kubernetes", Help: "ConfigMaps, Secrets and the endpoints of Services", Watches: true, Swaps: true, Secrecy: backends.SomeSecret, Place: Cluster, ambient: kubeVariables,
 		Live: []string{"/secrets", "/services"}},

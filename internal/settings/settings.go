@@ -73,6 +73,8 @@ type Settings struct {
 type Store struct {
 	// Backend is in lower case. Whether such a backend exists is not checked.
 	Backend string
+	// Looking says that the run must make nothing in the store. No setting of its own gives it.
+	Looking bool
 	// Nodes are the addresses that were given. [Store.ResolveNodes] returns those to use.
 	Nodes     []string
 	Scheme    string

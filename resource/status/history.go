@@ -81,6 +81,7 @@ const (
 	Edit     Kind = "edit"    // of the template, the resource or the settings
 	Repair   Kind = "repair"  // dest was no longer as confd had left it
 	Refresh  Kind = "refresh" // the template has given other content for the same keys
+	Renewal  Kind = "renewal" // a certificate has been issued anew
 	Rollback Kind = "rollback"
 	Resume   Kind = "resume"  // after a rollback
 	Restore  Kind = "restore" // of the files that last worked, at a start with a fault

@@ -6,6 +6,7 @@ package status
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -18,10 +19,11 @@ type Report struct {
 	// Stopped says that no confd runs, so that the report is only what the state folder has.
 	Stopped bool `json:"stopped,omitempty"`
 	// Problems are the faults that belong to no resource or store, such as a broken confd.toml.
-	Problems  []string   `json:"problems"`
-	Stores    []Store    `json:"stores"`
-	Resources []Resource `json:"resources"` // by name
-	Rollouts  []Rollout  `json:"rollouts,omitempty"`
+	Problems     []string      `json:"problems"`
+	Stores       []Store       `json:"stores"`
+	Resources    []Resource    `json:"resources"` // by name
+	Rollouts     []Rollout     `json:"rollouts,omitempty"`
+	Certificates []Certificate `json:"certificates,omitempty"` // by resource and dest
 	// ChangeToReload has the times from seeing a change to the end of its reload.
 	ChangeToReload Histogram `json:"-"`
 }
@@ -37,6 +39,29 @@ type Store struct {
 	// Cached says that keys from -cache-dir are in use.
 	Cached bool   `json:"cached"`
 	Error  string `json:"error,omitempty"`
+}
+
+// Certificate is one of pkiCert that a dest holds, or holds the key of.
+type Certificate struct {
+	Resource string    `json:"resource"`
+	Dest     string    `json:"dest"`
+	Serial   string    `json:"serial"`
+	Renews   time.Time `json:"renews"`
+	Expires  time.Time `json:"expires"`
+	// Error is why the last try to renew it has failed.
+	Error string `json:"error,omitempty"`
+}
+
+// Left says how long c is still valid.
+func (c Certificate) Left(now time.Time) string {
+	left := c.Expires.Sub(now)
+	switch {
+	case left <= 0:
+		return "has expired"
+	case left > 2*time.Minute:
+		return "expires in " + strings.TrimSuffix(left.Truncate(time.Minute).String(), "0s")
+	}
+	return "expires in " + left.Round(time.Second).String()
 }
 
 // State is how a resource stands.
@@ -103,8 +128,18 @@ type Pause struct {
 
 // Healthy reports whether confd runs and nothing is failing, waiting, paused or stale.
 func (r Report) Healthy() bool {
-	return !r.Stopped && len(r.Problems) == 0 && r.count(OK) == len(r.Resources) &&
+	return !r.Stopped && len(r.Problems) == 0 && r.count(OK) == len(r.Resources) && r.unrenewed() == nil &&
 		!slices.ContainsFunc(r.Rollouts, func(r Rollout) bool { return r.Error != "" }) && !slices.ContainsFunc(r.Stores, func(s Store) bool { return !s.Connected })
+}
+
+// unrenewed returns the first to expire of the certificates that cannot be renewed, or nil.
+func (r Report) unrenewed() (first *Certificate) {
+	for _, c := range r.Certificates {
+		if c.Error != "" && (first == nil || c.Expires.Before(first.Expires)) {
+			first = &c
+		}
+	}
+	return first
 }
 
 func (r Report) count(state State) (n int) {
@@ -133,6 +168,9 @@ func (r Report) Summary() string {
 	}
 	if i := slices.IndexFunc(r.Resources, func(res Resource) bool { return res.State == Failing }); i >= 0 {
 		line += fmt.Sprintf("; %d failing, first %s at %s", r.count(Failing), r.Resources[i].Name, r.Resources[i].Step)
+	}
+	if c := r.unrenewed(); c != nil {
+		line += fmt.Sprintf("; cannot renew the certificate of %s, which %s", c.Resource, c.Left(time.Now()))
 	}
 	for _, rollout := range r.Rollouts {
 		if rollout.Error != "" {

@@ -22,6 +22,8 @@ type Change struct {
 	Repeat bool
 	// Suspect says that health_cmd has refused it before, so that it may go in only where that can judge it again.
 	Suspect bool
+	// Paired says that it replaces a certificate or a key whose other half is in another file.
+	Paired bool
 	// Replaces is an earlier change of this transaction to the same files.
 	Replaces *Change
 }
@@ -71,7 +73,7 @@ const (
 	Rejected           // verify_cmd refused it, and passed the old files
 	RolledBack         // the reload refused its batch, and took the old files
 	Unhealthy          // the service was healthy before its batch, and not with it
-	Held               // a command refused it, and the old files too
+	Held               // a command refused it, and the old files too; or it is half of a pair
 	Untried            // the time for a bisect ran out
 	Blocked            // a change that it needs is out
 	Undone             // the transaction was aborted, or the change replaced
@@ -109,6 +111,8 @@ type Host interface {
 	Installed(*Change) []string
 	// Commit makes the files final. Without it, the next run puts back those that are reversible.
 	Commit()
+	// Unpaired returns, for each change that is in and Paired, an error if the other half of what it has replaced is still there.
+	Unpaired(changes []*Change) []error
 	Verify(ctx context.Context, dests []string) error
 	// Reload returns the dests that the service has not taken.
 	Reload(ctx context.Context, dests []string) (failed []string, err error)

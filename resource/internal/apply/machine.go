@@ -23,6 +23,8 @@ type Staged interface {
 	Files() []*stage.File
 	// Contested reports whether dest was locked when it was compared.
 	Contested() bool
+	// Replaced returns the halves of pairs that the files take away.
+	Replaced() []Half
 }
 
 // Machine is the Host of real files and commands. Close it after Run.
@@ -37,6 +39,8 @@ type Machine struct {
 	LockWait time.Duration
 	// Dests returns all that this confd writes. A killed run's batch may have any of them, and its journal lie beside any.
 	Dests func() []string
+	// GroupDests returns those of the transaction's group.
+	GroupDests func() []string
 	// Running is told of each command that starts.
 	Running func(status.Step)
 	// Announced is told what Announce is.
@@ -61,7 +65,7 @@ func (m *Machine) Prepare(ctx context.Context, changes []*Change) []error {
 	m.recovered = false
 	for i, c := range changes {
 		m.files = append(m.files, filesOf(c)...)
-		back := m.Policy.Reversible() || len(c.Dests) > 1
+		back := m.Policy.Reversible() || len(c.Dests) > 1 || c.Paired
 		if errs[i] = m.acquire(ctx, c, back); errs[i] != nil {
 			continue
 		}

@@ -167,6 +167,7 @@ func (t *transaction) abort(order Order) Report {
 	if t.Policy.Reversible() {
 		t.dropLive(Undone, nil)
 	}
+	t.keepPairs()
 	if !t.unsound {
 		t.Host.Commit()
 	}

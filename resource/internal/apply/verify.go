@@ -18,15 +18,26 @@ type trial struct {
 	broken error
 }
 
-// verify leaves live the changes that pass verify_cmd, and takes the others out.
+// verify leaves live the changes that keep pairs whole and pass verify_cmd, and takes the others out.
 func (t *transaction) verify(ctx context.Context) {
-	if !t.unverified || t.Policy.VerifyCmd == "" || len(t.live) == 0 || t.unsound {
+	if !t.unverified {
+		return
+	}
+	for t.keepPairs(); t.unverified; {
+		before := len(t.live)
+		t.runVerifyCmd(ctx)
+		t.unverified = len(t.live) < before && t.keepPairs()
+	}
+}
+
+func (t *transaction) runVerifyCmd(ctx context.Context) {
+	if t.Policy.VerifyCmd == "" || len(t.live) == 0 || t.unsound {
 		return
 	}
 	fresh := slices.DeleteFunc(slices.Clone(t.live), func(c *Change) bool { return c.Repeat })
 	changes := append(fresh, slices.DeleteFunc(t.live, func(c *Change) bool { return !c.Repeat })...)
 	v := &trial{transaction: t, changes: changes, blame: make([]error, len(changes)), blamed: make([]int, len(changes))}
-	t.unverified, t.live = false, nil
+	t.live = nil
 
 	b := &bisect{changes: changes, now: t.Host.Now, thorough: t.Thorough}
 	b.try = func(set []bool) bool { return v.try(ctx, set, b.live) }

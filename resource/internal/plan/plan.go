@@ -57,8 +57,13 @@ func New(resources []*spec.Resource, defaults Pacing, p *spec.Problems) Plan {
 	groups := map[string]*Group{}
 	var inOrder []*Group
 	members := map[*Group][]*spec.Resource{}
-	for _, st := range steps {
-		key := st.groupKey(p)
+	keys := make([]string, len(steps))
+	for i, st := range steps {
+		keys[i] = st.groupKey(p)
+	}
+	joinPairs(steps, keys)
+	for i, st := range steps {
+		key := keys[i]
 		if groups[key] == nil {
 			groups[key] = &Group{Key: key, Name: cmp.Or(st.Resources[0].ReloadGroup, st.Resources[0].Name)}
 			inOrder = append(inOrder, groups[key])
@@ -153,7 +158,7 @@ func (st *Step) groupKey(p *spec.Problems) string {
 			verifies = append(verifies, "health "+line)
 		}
 	}
-	own := "file " + st.Resources[0].File
+	own := ownGroup + st.Resources[0].File
 	if len(slices.Compact(slices.Clone(reloads))) > 1 {
 		st.refused = true
 		p.Errorf("%s: one bundle is in several reload groups, so it does not run; give its resources one reload_cmd or reload_group", st.Files())

@@ -79,6 +79,8 @@ func (c *Change) explain() {
 		c.kind, c.keys = status.Repair, nil
 	case len(c.keys) > 0:
 		c.kind = status.Keys
+	case c.renderer.Uses.Renewed(c.id, c.certificates()):
+		c.kind = status.Renewal
 	default:
 		c.kind = status.Refresh
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/confd/confd/internal/stage"
+	"github.com/confd/confd/resource/internal/apply"
 	"github.com/confd/confd/resource/internal/foreach"
 	"github.com/confd/confd/resource/internal/schedule"
 	"github.com/confd/confd/resource/internal/spec"
@@ -30,6 +31,7 @@ type Change struct {
 	kind     status.Kind
 	keys     []changedKeys
 	replaced []replaced
+	halves   []apply.Half
 	// handedOver says that a transaction has the files.
 	handedOver atomic.Bool
 
@@ -105,6 +107,7 @@ func (c *Change) stage(i int) (f *stage.File, err error) {
 			c.renderer.logOnce(c.Setup, slog.LevelInfo, fmt.Sprintf("%s holds a secret, so it is made with mode %04o; set mode in %s for another", file.Typed, want.Mode, s.File))
 		}
 		c.noteOld(i, file.Path, dest, o)
+		c.noteHalves(file.Path, o)
 		c.staged, c.contested = append(c.staged, f), c.contested || locked
 		return f, nil
 	}

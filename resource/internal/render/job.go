@@ -14,6 +14,7 @@ import (
 	"github.com/confd/confd/internal/format"
 	"github.com/confd/confd/internal/stage"
 	"github.com/confd/confd/memkv"
+	"github.com/confd/confd/resource/internal/certs"
 	"github.com/confd/confd/resource/internal/foreach"
 	"github.com/confd/confd/resource/internal/input"
 	"github.com/confd/confd/resource/internal/schedule"
@@ -33,6 +34,7 @@ type job struct {
 	target        *target
 	files         []schedule.File
 	readings      []backends.Reading
+	generation    certs.Generation
 	current, good []*edition
 	cached        map[*edition]*output
 	past          past
@@ -50,6 +52,8 @@ type job struct {
 	sums     []string
 	reads    []string
 	notes    []schedule.Note
+	// uses has, by resource, the answers to pkiCert in all that it has tried.
+	uses map[int][]certs.Use
 }
 
 // output is what an edition has given.
@@ -59,8 +63,9 @@ type output struct {
 	// secret says that the template has been given a secret, and private that or a value of unknown kind.
 	secret, private bool
 	// volatile says that it has a value from a file which nothing watches, so that it is made anew each time.
-	volatile bool
-	reads    []string
+	volatile     bool
+	reads        []string
+	certificates []certs.Use
 	// stays stands for no content: it is of a member that a restore of its bundle leaves as it is.
 	stays bool
 }
@@ -108,7 +113,7 @@ func (c *Change) result(ctx context.Context, result schedule.Rendered) schedule.
 		c.err = ctx.Err()
 	}
 	result.Change, result.Sum, result.Sums, result.Notes = c, c.sum, c.sums, c.notes
-	result.Err, result.Refused, result.Differs = c.err, c.refused, c.differs
+	result.Err, result.Refused, result.Differs, result.Paired = c.err, c.refused, c.differs, len(c.halves) > 0
 	for _, f := range c.staged {
 		if result.Dests = append(result.Dests, f.Dest); f.Removes() {
 			result.Removed = append(result.Removed, f.Dest)
@@ -121,7 +126,7 @@ func (r *Renderer) begin(id string) (j *job, outdated int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := cmp.Or(r.targets[id], &target{})
-	j = &job{Setup: r.setup, renderer: r, id: id, target: t, files: t.files, readings: r.readings, current: r.current, good: t.good, past: t.past, diffs: r.diffs, cached: map[*edition]*output{}}
+	j = &job{Setup: r.setup, renderer: r, id: id, target: t, files: t.files, readings: r.readings, generation: r.generation, uses: map[int][]certs.Use{}, current: r.current, good: t.good, past: t.past, diffs: r.diffs, cached: map[*edition]*output{}}
 	for _, e := range slices.Concat(j.current, j.good) {
 		if o := t.outputs[e]; o != nil && !o.volatile {
 			j.cached[e] = o
@@ -140,6 +145,7 @@ func (r *Renderer) begin(id string) (j *job, outdated int) {
 func (r *Renderer) end(j *job, outdated int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.Uses.Tried(j.id, j.certified(func(i int) []certs.Use { return j.uses[i] }))
 	if j.target.outdated == outdated {
 		j.target.outputs = j.cached
 	}
@@ -179,14 +185,15 @@ func (j *job) render(ctx context.Context, c *Change, isEdit bool) error {
 	var sums []string
 	for i, e := range c.editions {
 		if j.cached[e] == nil {
-			o := &output{}
-			content, err := e.render(ctx, j.input(i, e, o), isEdit)
+			o, err := j.run(ctx, i, e, isEdit)
 			if err != nil {
-				j.reads = append(j.reads, o.reads...)
+				j.reads, j.uses[i] = append(j.reads, o.reads...), append(j.uses[i], o.certificates...)
 				return err
 			}
-			o.private = o.private || o.secret
-			o.content, o.sum, j.cached[e] = content, stage.Sum(content), o
+			o.private, o.sum, j.cached[e] = o.private || o.secret, stage.Sum(o.content), o
+		}
+		if uses := j.cached[e].certificates; uses != nil {
+			j.uses[i] = append(j.uses[i], uses...)
 		}
 		c.outputs, sums = append(c.outputs, j.cached[e]), append(sums, j.cached[e].sum)
 	}

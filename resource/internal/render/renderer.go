@@ -14,6 +14,7 @@ import (
 	"github.com/confd/confd/internal/keypath"
 	"github.com/confd/confd/internal/stage"
 	"github.com/confd/confd/memkv"
+	"github.com/confd/confd/resource/internal/certs"
 	"github.com/confd/confd/resource/internal/command"
 	"github.com/confd/confd/resource/internal/foreach"
 	"github.com/confd/confd/resource/internal/input"
@@ -26,10 +27,11 @@ import (
 
 // Env is what the renderers of one run share. It does not change.
 type Env struct {
-	Commands command.Runner
-	Input    *input.Input
-	Files    *foreach.Registry
-	Template template.Options
+	Commands     command.Runner
+	Input        *input.Input
+	Files        *foreach.Registry
+	Template     template.Options
+	Certificates *certs.Pool
 	// History is nil if none is kept. KeepSecrets lets it put private content on disk.
 	History     *state.Folder
 	KeepSecrets bool
@@ -52,7 +54,8 @@ type Setup struct {
 // Input is what a Renderer takes schedule.List.Input to be.
 type Input struct {
 	Setup
-	Readings []backends.Reading // by resource
+	Readings   []backends.Reading // by resource
+	Generation certs.Generation
 }
 
 // Renderer has the templates of a step and its last renders. Call List, Settle and Conclude
@@ -61,11 +64,14 @@ type Renderer struct {
 	// compiled has the templates that the last List found.
 	compiled atomic.Pointer[[]*edition]
 	given    atomic.Pointer[given]
+	// Uses has the certificates of its targets.
+	Uses certs.Uses
 
-	mu       sync.Mutex
-	setup    Setup
-	set      *foreach.Set
-	readings []backends.Reading
+	mu         sync.Mutex
+	setup      Setup
+	set        *foreach.Set
+	readings   []backends.Reading
+	generation certs.Generation
 	// current has the templates that targets try first, and good those that were last applied. Both are by resource.
 	current, good []*edition
 	targets       map[string]*target
@@ -125,6 +131,12 @@ func (r *Renderer) List(a schedule.List) schedule.Listed {
 	if err != nil {
 		listed.Err = err
 		return listed
+	}
+	r.generation = a.Input.(Input).Generation
+	for _, id := range r.Uses.Outdated(r.generation) {
+		if r.targets[id] != nil {
+			r.target(id, woken).outdate()
+		}
 	}
 	last := r.readings
 	if last == nil {
@@ -274,6 +286,7 @@ func (r *Renderer) Settle(c *Change, outcome schedule.Outcome) {
 	if c.gone() && c.set != nil && c.set.Has(c.id) {
 		return // it has come back meanwhile
 	}
+	r.Uses.Applied(c.id, c.certificates())
 	if delete(r.unapplied, c.id); c.gone() {
 		delete(r.targets, c.id)
 		r.readers.Set(c.id, nil)

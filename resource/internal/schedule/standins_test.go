@@ -386,5 +386,7 @@ func (tx *transaction) Sleep(d time.Duration) {
 
 func (tx *transaction) Announce([]*apply.Change) {}
 
+func (tx *transaction) Unpaired(changes []*apply.Change) []error { return make([]error, len(changes)) }
+
 func (tx *transaction) Commit()        { tx.committed = true }
 func (tx *transaction) Now() time.Time { return tx.w.now }

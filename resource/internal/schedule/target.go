@@ -141,7 +141,7 @@ func (e Rendered) happen(s *State) {
 	case len(e.Dests) == 0:
 		t.succeed(s, c)
 	default:
-		c.order = &apply.Change{Staged: e.Change, Dests: e.Dests, Repeat: rejection.err != nil && !c.restoring, Suspect: rejection.by == byHealth && !c.restoring}
+		c.order = &apply.Change{Staged: e.Change, Dests: e.Dests, Paired: e.Paired, Repeat: rejection.err != nil && !c.restoring, Suspect: rejection.by == byHealth && !c.restoring}
 		if earlier != nil {
 			c.order.Replaces = earlier.order
 		}

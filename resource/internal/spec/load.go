@@ -156,6 +156,7 @@ func (l *loader) read(file string) *Resource {
 	} else if last == nil || last.text != string(data) {
 		s = Parse(file, name, data, l.opts)
 	}
+	s = l.withCertificates(s, last)
 	switch {
 	case s.Err == nil:
 		l.Warnings = append(l.Warnings, s.Warnings...)

@@ -52,6 +52,8 @@ type Resource struct {
 	DependsOn   []string
 	// Shared holds the keys that it sets for its whole group.
 	Shared map[string]any
+	// Certificates has the calls of pkiCert in its template, as text.
+	Certificates []string
 
 	// For a broken resource: the words of its bundle key, and those of the Guards that are unreadable.
 	BundleWords, LostGuards []string
