@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
@@ -228,10 +227,11 @@ func TestBadChangeReachesOneHost(t *testing.T) {
 		writes := f.writes
 		last.once(true)
 		last.wantLog(1, "The rollout edge holds back a change (/app/v changed), and is halted: host0")
-		var out bytes.Buffer
-		last.must(Render(last.t.Context(), backends.NewFeed(f, last.opts.Log), last.opts, "app", &out))
-		if f.want("1b 1b 1b"); out.String() != "1b" || f.writes != writes {
-			last.t.Fatalf("render gives %s, after %d writes", &out, f.writes-writes)
+		rendering, err := RenderFiles(last.t.Context(), backends.NewFeed(f, last.opts.Log), last.opts, "app")
+		last.must(err)
+		out := string(rendering.Files[0].Content)
+		if f.want("1b 1b 1b"); out != "1b" || f.writes != writes {
+			last.t.Fatalf("render gives %s, after %d writes", out, f.writes-writes)
 		}
 		last.newContainer()
 		last.watch()

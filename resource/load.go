@@ -111,7 +111,7 @@ func (e *engine) load(force bool) *schedule.Planned {
 	if planned.Faults, planned.Problems = attribute(p.Errors, next.plan); len(found) == 0 {
 		planned.Problems = slices.Concat(p.Errors, p.Warnings)
 	}
-	e.files.Plan(next.plan.Resources(), foreach.Options{Identity: e.identity(), ReadOnly: e.opts.Noop})
+	e.files.Plan(next.plan.Resources(), foreach.Options{Identity: e.identity(), ReadOnly: e.opts.Noop, Deleted: e.opts.Noop && e.opts.Overlay != nil && len(e.opts.Overlay.Unset) > 0})
 	e.input.Cache.Keep(next.resources)
 	hideRecords(e.feed, next.plan)
 	e.keep(next.resources, next.plan)

@@ -28,6 +28,11 @@ type PreviewFile struct {
 	Created, Removed   bool
 	// Check is the check_cmd that would run, or "".
 	Check string
+	// Result is set by [Runner.Check].
+	Result Check
+
+	path     string
+	resource *spec.Resource
 }
 
 // Attrs are the mode and the ownership of a file.
@@ -61,7 +66,10 @@ func (e *engine) preview(key string) {
 	var p Preview
 	for _, c := range changes {
 		for _, f := range c.files {
-			p.Files = append(p.Files, PreviewFile{f.Dest, f.Old, f.New, Attrs(f.OldAttrs), Attrs(f.NewAttrs), f.Created, f.Removed, f.Check})
+			p.Files = append(p.Files, PreviewFile{
+				Dest: f.Dest, Old: f.Old, New: f.New, OldAttrs: Attrs(f.OldAttrs), NewAttrs: Attrs(f.NewAttrs),
+				Created: f.Created, Removed: f.Removed, Check: f.Check, path: f.Path, resource: f.Resource,
+			})
 		}
 	}
 	reloads := !o.SyncOnly && g.Policy.Reloads()

@@ -42,6 +42,10 @@ type Options struct {
 	// OwnSource, if set, gives the source for the [backend] table of the resource
 	// file with that path and content, and any warnings about the table.
 	OwnSource func(file string, content []byte) (src backends.Source, warnings []string, err error)
+	// OnlySource, if set, stands in for every source that a resource names, as in a test.
+	OnlySource *backends.Source
+	// Overlay, if set, is laid over the keys for RenderFiles, RenderTemplate, and Once with Noop.
+	Overlay *backends.Overlay
 	// Prefix, if set, replaces the prefix of every resource.
 	Prefix string
 	// Noop changes nothing, and SyncOnly runs no command.
@@ -102,7 +106,7 @@ var ErrProgramEnded = command.ErrProgramEnded
 func (o Options) log() *slog.Logger { return cmp.Or(o.Log, slog.New(slog.DiscardHandler)) }
 
 func (o Options) spec() *spec.Options {
-	return &spec.Options{Confdir: o.Confdir, Prefix: o.Prefix, Strict: o.Strict, Sources: o.Sources, OwnSource: o.OwnSource, ProgramEnv: o.ProgramEnv}
+	return &spec.Options{Confdir: o.Confdir, Prefix: o.Prefix, Strict: o.Strict, Sources: o.Sources, OwnSource: o.OwnSource, OnlySource: o.OnlySource, Machine: o.Template.Machine, ProgramEnv: o.ProgramEnv}
 }
 
 // Runner applies the resources of one confdir. Call Once, Prepare and Run one

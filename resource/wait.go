@@ -77,6 +77,9 @@ func (p *pass) stage(ctx context.Context, workers []*worker) {
 	}
 	for _, w := range workers {
 		for i, s := range w.step.Resources {
+			if p.opts.Noop {
+				readings[s] = p.opts.Overlay.Apply(ctx, p.feed, s.Scope, readings[s])
+			}
 			p.give(w, i, readings[s])
 		}
 	}

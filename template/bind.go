@@ -3,6 +3,7 @@ package template
 import (
 	"maps"
 	"slices"
+	"strings"
 	text "text/template"
 	"text/template/parse"
 )
@@ -41,7 +42,9 @@ func (t *Template) bind() (text.FuncMap, error) {
 	var unknown *parse.IdentifierNode
 	for id := range nodes[*parse.IdentifierNode](t) {
 		name := id.Ident
-		if f := own[name]; f != nil {
+		if f := t.opts.Machine.function(strings.TrimPrefix(name, sprigPrefix)); f != nil {
+			used[name] = f
+		} else if f := own[name]; f != nil {
 			used[name] = f
 		} else if used[name] != nil || isBuiltin(name) {
 			continue

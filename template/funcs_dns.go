@@ -48,6 +48,9 @@ func (t *Template) dnsFuncs() text.FuncMap {
 
 // lookupIP returns the addresses of host, sorted as text. Network is "ip", "ip4" or "ip6".
 func (t *Template) lookupIP(network, host string) ([]string, error) {
+	if t.opts.Machine != nil {
+		return t.givenIPs(network, host)
+	}
 	ctx, cancel := context.WithTimeout(t.run.ctx, t.resolver.timeout)
 	defer cancel()
 	ips, err := t.resolver.net().LookupIP(ctx, network, host)
@@ -70,14 +73,26 @@ func (t *Template) lookupIP(network, host string) ([]string, error) {
 
 // lookupSRV sorts records as text, by their fields run together.
 func (t *Template) lookupSRV(service, proto, name string) ([]*net.SRV, error) {
+	ask := t.askSRV
+	if t.opts.Machine != nil {
+		ask = t.givenSRV
+	}
+	records, err := ask(service, proto, name)
+	if len(records) == 0 {
+		return []*net.SRV{}, err
+	}
+	order := func(r *net.SRV) string { return fmt.Sprintf("%s%d%d%d", r.Target, r.Port, r.Priority, r.Weight) }
+	slices.SortFunc(records, func(a, b *net.SRV) int { return strings.Compare(order(a), order(b)) })
+	return records, nil
+}
+
+func (t *Template) askSRV(service, proto, name string) ([]*net.SRV, error) {
 	ctx, cancel := context.WithTimeout(t.run.ctx, t.resolver.timeout)
 	defer cancel()
 	_, records, err := t.resolver.net().LookupSRV(ctx, service, proto, name)
 	if err != nil {
-		return []*net.SRV{}, t.dnsFault(ctx, name, err)
+		return nil, t.dnsFault(ctx, name, err)
 	}
-	order := func(r *net.SRV) string { return fmt.Sprintf("%s%d%d%d", r.Target, r.Port, r.Priority, r.Weight) }
-	slices.SortFunc(records, func(a, b *net.SRV) int { return strings.Compare(order(a), order(b)) })
 	return records, nil
 }
 

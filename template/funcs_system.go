@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"strings"
 	text "text/template"
@@ -17,7 +16,7 @@ import (
 
 func (t *Template) systemFuncs() text.FuncMap {
 	return text.FuncMap{
-		"getenv":          getenv,
+		"getenv":          t.getenv,
 		"getenvFile":      t.getenvFile,
 		"datetime":        time.Now,
 		"fileExists":      fileExists,
@@ -29,11 +28,7 @@ func (t *Template) systemFuncs() text.FuncMap {
 
 // interfaceAddress returns the first address of a network interface that is written with separator, or "".
 func (t *Template) interfaceAddress(function, name, separator string) string {
-	var addrs []net.Addr
-	iface, err := net.InterfaceByName(name)
-	if err == nil {
-		addrs, err = iface.Addrs()
-	}
+	addrs, err := t.opts.Machine.addresses(name)
 	for _, addr := range addrs {
 		if ip, _, _ := strings.Cut(addr.String(), "/"); strings.Contains(ip, separator) {
 			return ip
@@ -48,8 +43,8 @@ func (t *Template) interfaceAddress(function, name, separator string) string {
 	return ""
 }
 
-func getenv(name string, fallback ...string) string {
-	value := os.Getenv(name)
+func (t *Template) getenv(name string, fallback ...string) string {
+	value := t.opts.Machine.getenv(name)
 	if value == "" && len(fallback) > 0 {
 		return fallback[0]
 	}
@@ -61,12 +56,12 @@ const maxVariableFile = 16 << 20
 
 // getenvFile never shows the path in an error, since people put the secret itself in NAME_FILE by mistake.
 func (t *Template) getenvFile(name string, fallback ...string) (string, error) {
-	path := os.Getenv(name + "_FILE")
+	path := t.getenv(name + "_FILE")
 	if path == "" {
-		t.tellEnvFile(name, os.Getenv(name))
-		return getenv(name, fallback...), nil
+		t.tellEnvFile(name, t.getenv(name))
+		return t.getenv(name, fallback...), nil
 	}
-	if os.Getenv(name) != "" {
+	if t.getenv(name) != "" {
 		return "", fault{fmt.Sprintf("%s and %[1]s_FILE are both set", t.mask(name)), "unset one of them"}
 	}
 	refuse := func(cause, fix string) (string, error) {

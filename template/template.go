@@ -21,6 +21,8 @@ type Options struct {
 	Keyring *Keyring
 	// Strict makes an error of any use of a missing map key. Without it, only printing one is.
 	Strict bool
+	// Machine, unless nil, stands in for the real one.
+	Machine *Machine
 	// Delimiters hold for the template and its partials.
 	Delimiters Delimiters
 }

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"sync"
-	"sync/atomic"
 
 	"github.com/confd/confd/internal/preview"
 	"github.com/confd/confd/resource"
@@ -25,33 +25,60 @@ func (a *app) diff() (int, error) {
 	a.Noop, a.KeepStageFile = true, false
 	ctx, stop := stopOnSignal(a.log, nil)
 	defer stop()
-	var changes atomic.Bool
-	e, err := a.newEngine(ctx, resource.Options{Preview: a.printPreviews(&changes)}, a.onceState)
+	var previews []resource.Preview
+	e, err := a.newEngine(ctx, resource.Options{Preview: func(p resource.Preview) { previews = append(previews, p) }}, a.onceState)
 	if err != nil {
 		return 0, err
 	}
 	defer e.close()
-	if err := e.runner.Once(ctx); err != nil {
+	err = e.runner.Once(ctx)
+	if a.Check {
+		err = cmp.Or(e.runner.Check(ctx, previews), err)
+	}
+	show, refused := a.printPreviews(), 0
+	for _, p := range previews {
+		show(p)
+		for _, f := range p.Files {
+			if f.Result.Err != nil {
+				refused++
+			}
+		}
+	}
+	switch {
+	case err != nil:
 		return 0, err
+	case len(e.runner.Status().Resources) == 0: // a mistyped confdir must not read as "no change"
+		return 0, fmt.Errorf("there are no resources to compare; put one in %s, or correct -confdir", filepath.Join(a.Confdir, "conf.d"))
+	case refused > 0:
+		return 0, fmt.Errorf("check_cmd refuses %d of the new files; the comments in the diff say why", refused)
 	}
-	// A mistyped confdir must not read as "no change".
-	if len(e.runner.Status().Resources) == 0 {
-		return 0, errors.New("there are no resources to compare")
-	}
-	if changes.Load() {
+	if a.warnOfUnusedKeys(); len(previews) > 0 {
 		return exitChanges, nil
 	}
 	return 0, nil
 }
 
-// printPreviews returns a function that prints to standard output, and sets printed when it does.
-func (a *app) printPreviews(printed *atomic.Bool) func(resource.Preview) {
+// warnOfUnusedKeys keeps a mistyped -set or -unset from reading as "no change".
+func (a *app) warnOfUnusedKeys() {
+	if a.Overlay == nil {
+		return
+	}
+	set, unset := a.Overlay.Unused()
+	for _, key := range set {
+		a.log.Warn(fmt.Sprintf("-set %s changes nothing, since it is outside the keys of the resources; give the whole key, with its prefix", key))
+	}
+	for _, key := range unset {
+		a.log.Warn(fmt.Sprintf("-unset %s changes nothing, since no resource reads such a key; give the whole key, with its prefix", key))
+	}
+}
+
+// printPreviews returns a function that prints to standard output.
+func (a *app) printPreviews() func(resource.Preview) {
 	var printing sync.Mutex
 	colour := preview.Colour(os.Stdout)
 	return func(b resource.Preview) {
 		printing.Lock()
 		defer printing.Unlock()
-		printed.Store(true)
 		if err := preview.Print(os.Stdout, b, colour); err != nil {
 			a.log.Error(fmt.Sprintf("Cannot print the diff: %v", err))
 		}

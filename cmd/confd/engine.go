@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync/atomic"
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/settings"
@@ -61,8 +60,8 @@ func (a *app) options(s settings.Settings, base resource.Options) (resource.Opti
 		Watch: s.Watch, Interval: s.Interval, Wait: s.Wait, ShutdownTimeout: s.ShutdownTimeout, CacheDir: s.CacheDir,
 		Program: base.Program, Settled: base.Settled, Preview: base.Preview, Log: a.log,
 		Strict: s.Strict, Template: template.Options{Strict: s.Strict},
-		Pacing:     resource.Pacing{Debounce: s.Debounce, MaxWait: s.MaxWait, MinReloadInterval: s.MinReloadInterval},
-		ProgramEnv: s.ProgramEnv, ProgramArgs: s.Program,
+		Pacing:  resource.Pacing{Debounce: s.Debounce, MaxWait: s.MaxWait, MinReloadInterval: s.MinReloadInterval},
+		Overlay: s.Overlay, ProgramEnv: s.ProgramEnv, ProgramArgs: s.Program,
 		Sources: sources, State: base.State, StateSecrets: s.CacheSecrets, HostID: s.HostID, CertificateDir: a.certificateDir(s.Looks()),
 	}
 	opts.OwnSource = func(file string, content []byte) (backends.Source, []string, error) {
@@ -80,7 +79,7 @@ func (a *app) options(s settings.Settings, base resource.Options) (resource.Opti
 		opts.CacheID += layer.Identity()
 	}
 	if s.Diff && s.Noop && opts.Preview == nil {
-		opts.Preview = a.printPreviews(new(atomic.Bool))
+		opts.Preview = a.printPreviews()
 	}
 	var err error
 	if s.SecretKeyring != "" {

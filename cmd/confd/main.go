@@ -74,14 +74,18 @@ func run(args []string) int {
 	if err == nil {
 		return status
 	}
-	a.log.Log(context.Background(), logging.LevelFatal, err.Error())
-	for _, line := range template.Excerpt(err) {
-		a.log.Log(context.Background(), logging.LevelFatal, line)
-	}
+	a.logLines(logging.LevelFatal, err, template.Excerpt(err))
 	if s.Command == "diff" || s.GatesRollout() {
 		return exitTrouble
 	}
 	return max(status, exitFailure)
+}
+
+// logLines logs an error with the lines that show more of it.
+func (a *app) logLines(level slog.Level, err error, lines []string) {
+	for _, line := range append([]string{err.Error()}, lines...) {
+		a.log.Log(context.Background(), level, line)
+	}
 }
 
 // dispatch returns the exit status. With an error it may be 0, which stands for exitFailure.
@@ -107,6 +111,10 @@ func (a *app) dispatch() (int, error) {
 		return a.diff()
 	case a.Command == "render":
 		return 0, a.render()
+	case a.Command == "test":
+		return a.test()
+	case a.Command == "init":
+		return 0, a.initConfdir()
 	case a.Command == "keys":
 		return a.keys()
 	case a.Command == "completion":

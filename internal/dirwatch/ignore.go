@@ -22,6 +22,9 @@ func (t Tree) ignores(name string) bool {
 	return workFile(name) || matchesAny(name, leftovers) || t.Wants == nil && matchesAny(name, backups)
 }
 
+// IsLeftover reports whether a file's name is one that editors and desktops leave in a folder.
+func IsLeftover(name string) bool { return Tree{}.ignores(name) }
+
 func workFile(name string) bool {
 	return strings.HasPrefix(name, ".") && strings.Contains(name, ".confd-")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-isatty"
@@ -25,6 +26,9 @@ func Print(w io.Writer, b resource.Preview, colour bool) error {
 	p := &printer{colour: colour}
 	for _, f := range b.Files {
 		p.file(f)
+	}
+	if len(b.Files) > 0 && !slices.ContainsFunc(b.Files, func(f resource.PreviewFile) bool { return f.Result.Err == nil }) {
+		b.Commands = nil
 	}
 	for _, c := range b.Commands {
 		verb := "run"
@@ -72,7 +76,12 @@ func (p *printer) file(f resource.PreviewFile) {
 		}
 	}
 	p.content(name, from, to, f.Old, f.New)
-	if f.Check != "" {
+	switch {
+	case f.Result.Err != nil:
+		p.note("%s would stay as it is: %s", name, strings.Join(append([]string{f.Result.Err.Error()}, f.Result.Output...), "\n"))
+	case f.Result.Ran:
+		p.note("check_cmd passes: %s", f.Check)
+	case f.Check != "":
 		p.note("would run check_cmd: %s", f.Check)
 	}
 }

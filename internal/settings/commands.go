@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -23,20 +24,27 @@ func Commands() []Command {
 	daemon := []string{"confdir", "state-dir", "config-file", "json"}
 	return []Command{
 		{
+			Name: "init", Help: "make a small confdir that works", arg: "[DIR]",
+			about: "Writes one resource, its template, values and a test into DIR, or the working directory.\nIt overwrites nothing: if one of those files exists, it writes none.",
+		},
+		{
 			Name: "validate", Help: "check the settings, resources and templates, without a store", flags: []string{"confdir", "config-file", "strict"},
 			about: "Prints each fault as FILE:LINE: cause; fix. It reads no store, writes nothing and runs\nno command. Exits 1 if there is an error.",
 		},
 		{
-			Name: "diff", Help: "show what would change, and which commands would run", flags: append(slices.Clone(store), "wait"),
+			Name: "test", Help: "compare the files with those that the tests expect", arg: "[NAME...]", flags: []string{"confdir", "check", "update", "prefix", "strict"},
+			about: "Renders the confdir with each tests/NAME/values.yaml, and compares the files with those under\ntests/NAME/expected/. It needs no store, no root and no network. Exits 1 if a test fails.",
+		},
+		{
+			Name: "diff", Help: "show what would change, and which commands would run", flags: append(slices.Clone(store), "wait", "set", "unset", "check"),
 			about: "Renders every resource and prints a unified diff against its dest. It changes nothing.\nExits 0 if all is in sync, 1 if something differs and 2 on a failure.",
 		},
 		{
-			Name: "render", Help: "print one resource or template", arg: "NAME|FILE|-", flags: store,
-			need:  "a resource's name, a template file, or - for standard input",
-			about: "Prints what a resource would put at its dest; NAME:CHILD picks one file of for_each.\nA template file, or - for standard input, sees every key. It changes nothing.",
+			Name: "render", Help: "print one resource or template, or write all under a folder", arg: "[NAME|FILE|-]", flags: append(slices.Clone(store), "out", "set", "unset", "check"),
+			about: "Prints what a resource would put at its dest; NAME:CHILD picks one file of for_each.\nA template file, or - for standard input, sees every key.\nWith -out and no name, it writes the files of all resources. It touches no dest.",
 		},
 		{
-			Name: "keys", Help: "list the keys that templates see", arg: "[PREFIX]", flags: append(slices.Clone(store), "values", "json"),
+			Name: "keys", Help: "list the keys that templates see", arg: "[PREFIX]", flags: append(slices.Clone(store), "values", "json", "export"),
 			about: "With several sources, it also says which has won each key. Values are shown only with -values.",
 		},
 		{
@@ -67,6 +75,10 @@ func Commands() []Command {
 		{
 			Name: "rollout", Help: "show or steer a change on its way through the fleet", arg: "ACTION [NAME]", flags: append(slices.Clone(store), "wait", "json"),
 			need: "one of the actions " + strings.Join(RolloutActions(), ", "), about: rolloutAbout,
+		},
+		{
+			Name: "schema", Help: "print a JSON Schema for an editor", arg: "resource|config", need: "resource or config",
+			about: "The first is for the files in conf.d, and the second for confd.toml.",
 		},
 		{
 			Name: "completion", Help: "print a completion script for the shell", arg: "bash|zsh", need: "bash or zsh",
@@ -126,6 +138,9 @@ func (l *loader) settleCommand() error {
 	}
 	c := Commands()[slices.Index(commandNames(), l.Command)]
 	most := len(strings.Fields(c.arg))
+	if strings.Contains(c.arg, "...") {
+		most = len(l.Args)
+	}
 	// In "confd render env", env is the resource. Only a word too many can be the backend.
 	if len(l.Args) > most && l.backendWord == "" && namesBackend(l.Args[0]) {
 		l.backendWord, l.Args = l.Args[0], append([]string(nil), l.Args[1:]...)
@@ -137,8 +152,15 @@ func (l *loader) settleCommand() error {
 		return usagef("confd %s is given a word too many; write confd %s [flags], with = before the value of a switch", c.Name, strings.TrimSpace(c.Name+" "+c.arg))
 	case c.need != "" && (len(l.Args) == 0 || l.Args[0] == ""),
 		c.Name == "completion" && l.Args[0] != "bash" && l.Args[0] != "zsh",
+		c.Name == "schema" && l.Args[0] != "resource" && l.Args[0] != "config",
 		c.Name == "rollout" && !slices.Contains(RolloutActions(), l.Args[0]):
 		return usagef("confd %s needs %s; write confd %[1]s %[3]s", c.Name, c.need, c.arg)
+	case c.Name == "init":
+		return l.settleInit()
+	case c.Name == "render":
+		return cmp.Or(l.settleRender(), l.settleOverlay())
+	case c.Name == "diff":
+		return l.settleOverlay()
 	case c.Name == "version":
 		l.Version = true
 	case c.Name == "help":
@@ -153,7 +175,7 @@ func (l *loader) settleCommand() error {
 
 // refuseOthersFlags refuses a flag that only other commands have.
 func (l *loader) refuseOthersFlags() error {
-	for _, flag := range []string{"values", "json", "for", "reason", "retry"} {
+	for _, flag := range []string{"values", "json", "for", "reason", "retry", "check", "set", "unset", "out", "update", "export"} {
 		var owners []string
 		for _, c := range Commands() {
 			if slices.Contains(c.flags, flag) {

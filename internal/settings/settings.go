@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/confd/confd/backends"
 )
 
 // Settings is what the three layers add up to.
@@ -49,9 +51,14 @@ type Settings struct {
 	HostID        string
 
 	// These are for the commands that list them among their flags.
-	Values, JSON, Retry bool
-	For                 time.Duration
-	Reason              string
+	Values, JSON, Retry   bool
+	For                   time.Duration
+	Reason                string
+	Check, Update, Export bool
+	Out, InitDir          string
+	// Overlay is nil without -set and -unset.
+	Overlay    *backends.Overlay
+	set, unset []string
 	// Change is the ID that follows the resource of history or rollback, or 0.
 	Change uint64
 	// Locators are the flags by which such a command was told where its daemon is.
@@ -166,8 +173,11 @@ func (l *loader) load(args, environ []string) error {
 		return err
 	}
 	l.readVariables(environ)
-	if l.Command == "completion" {
-		return nil // it runs as a shell starts, for users who may not read the file
+	if l.Command == "completion" || l.Command == "init" || l.Command == "schema" {
+		return nil // they need no setting, and their users may not be able to read the file
+	}
+	if l.Command == "test" && l.from["config-file"] == fromDefault {
+		l.ConfigFile = "" // a test must give the same result on every machine
 	}
 	err := l.readFile()
 	if l.Controls() {

@@ -117,6 +117,13 @@ func table(s *Settings) []setting {
 		{topic: "Output", flag: "log-level", arg: "LEVEL", field: &s.LogLevel, help: "debug, info, warning, error or fatal"},
 		{flag: "log-format", arg: "FORMAT", field: choice{&s.LogFormat, []string{"text", "json"}}, help: "text or json"},
 		{flag: "metrics-addr", arg: "ADDRESS", field: &s.MetricsAddr, help: "serve /metrics, /health, /ready and /status, as on 127.0.0.1:9100"},
+
+		{topic: "For some commands", flag: "check", field: &s.Check, noKey: true, noVariable: true, help: "confd diff, render and test: also run output_format and check_cmd"},
+		{flag: "set", arg: "KEY=VALUE", field: &s.set, noKey: true, noVariable: true, private: true, help: "confd diff and render: act as if the store had this value; may repeat"},
+		{flag: "unset", arg: "KEY", field: &s.unset, noKey: true, noVariable: true, help: "confd diff and render: act as if this key and all below it were deleted; may repeat"},
+		{flag: "out", arg: "DIR", field: &s.Out, noKey: true, noVariable: true, help: "confd render: write each file under this folder, at its dest's path"},
+		{flag: "update", field: &s.Update, noKey: true, noVariable: true, help: "confd test: write the expected files"},
+		{flag: "export", field: &s.Export, noKey: true, noVariable: true, help: "confd keys: print a values file for the file backend"},
 		{flag: "values", field: &s.Values, noKey: true, noVariable: true, help: "confd keys: show the values too"},
 		{flag: "json", field: &s.JSON, noKey: true, noVariable: true, help: "confd keys, status, history, rollback, pause, resume and rollout: print JSON"},
 		{flag: "for", arg: "DURATION", field: &s.For, noKey: true, noVariable: true, help: "confd pause: resume after this long"},

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/memkv"
 	"github.com/confd/confd/template"
 )
 
@@ -144,12 +145,13 @@ func (u Use) Result(taken func()) (template.Certificate, error) {
 	}}, nil
 }
 
-// Secret returns the private key, if there is one, and a name for its request.
-func (u Use) Secret() (name, key string) {
-	if u.cert == nil {
-		return u.entry.id, ""
+// Secret returns the private key, if there is one, under a name for its request.
+func (u Use) Secret() memkv.Pair {
+	p := memkv.Pair{Key: "pkiCert " + u.entry.id}
+	if u.cert != nil {
+		p.Value = u.cert.Key
 	}
-	return u.entry.id, u.cert.Key
+	return p
 }
 
 // Ask answers a resource that has those sources. If wait is not nil, the answer is only a
@@ -236,11 +238,12 @@ func (a answer) same(b answer) bool {
 }
 
 // Kept returns what answers pkiCert with the certificate that was kept, or else with a placeholder.
-func Kept(opts Options) func(template.CertificateRequest) (template.Certificate, error) {
+// Taken is told of each real key that a template takes.
+func Kept(opts Options, taken func(memkv.Pair)) func(template.CertificateRequest) (template.Certificate, error) {
 	p := New(nil)
 	p.opts, p.opts.Looking = opts, true
 	return func(request template.CertificateRequest) (template.Certificate, error) {
 		use, _ := p.Ask(0, nil, request)
-		return use.Result(func() {})
+		return use.Result(func() { taken(use.Secret()) })
 	}
 }

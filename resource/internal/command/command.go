@@ -143,17 +143,33 @@ func (r Runner) logOutput(level slog.Level, key string, output shell.Output) {
 	if !r.Log.Enabled(ctx, level) {
 		return
 	}
+	for _, line := range r.lines(output) {
+		r.Log.Log(ctx, level, key+": "+line)
+	}
+}
+
+// Output returns the lines that the command behind err has printed.
+func (r Runner) Output(err error) []string {
+	if failed, isCommand := errors.AsType[*Error](err); isCommand {
+		return r.lines(failed.output)
+	}
+	return nil
+}
+
+// lines masks the secrets, and leaves out empty lines.
+func (r Runner) lines(output shell.Output) (lines []string) {
 	if output.Dropped > 0 { // the last line may end in half of a secret
 		output.Text = output.Text[:bytes.LastIndexAny(output.Text, " \n")+1]
 	}
-	for line := range bytes.Lines(r.Mask(output.Text)) {
-		if line = bytes.TrimRight(line, " \t\r\n"); len(line) > 0 {
-			r.Log.Log(ctx, level, fmt.Sprintf("%s: %s", key, bytes.ReplaceAll(line, []byte("\t"), []byte("    "))))
+	for line := range strings.Lines(string(r.Mask(output.Text))) {
+		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
+			lines = append(lines, strings.ReplaceAll(line, "\t", "    "))
 		}
 	}
 	if output.Dropped > 0 {
-		r.Log.Log(ctx, level, fmt.Sprintf("%s: (%d more bytes were dropped; the limit is %d MiB)", key, output.Dropped, shell.MaxOutput>>20))
+		lines = append(lines, fmt.Sprintf("(%d more bytes were dropped; the limit is %d MiB)", output.Dropped, shell.MaxOutput>>20))
 	}
+	return lines
 }
 
 // WithFiles returns a command that is told which files changed, one to a line.

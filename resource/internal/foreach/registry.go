@@ -33,6 +33,8 @@ type Options struct {
 	Identity string
 	// ReadOnly leaves the records on disk as they are.
 	ReadOnly bool
+	// Deleted says that children which are missing at the start are known to have been deleted.
+	Deleted bool
 }
 
 // claimKey is equal for paths that the usual file systems take for one.

@@ -92,7 +92,7 @@ func (s *Set) Update(keys memkv.Snapshot, whole, all bool) (children []Child, re
 
 // restart forgets the children. The records still have their files.
 func (s *Set) restart() {
-	s.moved, s.orphansDue, s.starting, s.keys = false, true, true, memkv.Snapshot{}
+	s.moved, s.orphansDue, s.starting, s.keys = false, true, !s.registry.opts.Deleted, memkv.Snapshot{}
 	clear(s.byName)
 	clear(s.byDest)
 	clear(s.refused)

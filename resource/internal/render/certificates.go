@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/confd/confd/memkv"
 	"github.com/confd/confd/resource/internal/apply"
 	"github.com/confd/confd/resource/internal/certs"
 	"github.com/confd/confd/template"
@@ -22,8 +21,7 @@ func (j *job) run(ctx context.Context, i int, e *edition, isEdit bool) (o *outpu
 			if wait != nil {
 				waits = append(waits, wait)
 			}
-			name, key := use.Secret()
-			j.Input.Secrets.Decrypt("", memkv.Pair{Key: "pkiCert " + name, Value: key})
+			j.Input.Secrets.Decrypt("", use.Secret())
 			// A certificate alone is no secret, but a rollback to it would part it from its key.
 			o.certificates, o.private = append(o.certificates, use), true
 			return use.Result(func() { o.secret = true })

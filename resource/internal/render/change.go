@@ -41,7 +41,8 @@ type Change struct {
 
 // Undone is a change to one dest that Noop does not make.
 type Undone struct {
-	Dest               string
+	Resource           *spec.Resource
+	Dest, Path         string
 	Old, New           []byte
 	OldAttrs, NewAttrs stage.Attrs
 	Created, Removed   bool
@@ -140,7 +141,7 @@ func (c *Change) leaveUndone(s *spec.Resource, path string, undone Undone) (err 
 		c.note(s, path, slog.LevelWarn, "Noop mode enabled. %s will not be modified", undone.Dest)
 		return nil
 	}
-	if !undone.Created {
+	if undone.Resource, undone.Path = s, path; !undone.Created {
 		undone.Old, err = os.ReadFile(path)
 	}
 	c.Undone = append(c.Undone, undone)

@@ -70,7 +70,7 @@ func (s *Resource) planForEach() (err error) {
 	if !slices.ContainsFunc(s.Scope.Keys, func(key string) bool { return keypath.Within(f.Folder, path.Join("/", key)) }) {
 		s.Scope.Keys = append(s.Scope.Keys, f.Folder)
 	}
-	if f.dest, err = template.Compile("dest", []byte(s.Dest), template.Options{Strict: true}); err != nil {
+	if f.dest, err = template.Compile("dest", []byte(s.Dest), template.Options{Strict: true, Machine: s.opts.Machine}); err != nil {
 		return e.Errorf("%v", err)
 	}
 	f.typedRoot = filepath.Dir(fixed + "x")

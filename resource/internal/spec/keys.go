@@ -38,7 +38,7 @@ func shared[T comparable](read func(tomlfile.Entry) (T, error)) decoder {
 // expanded has ${VAR} replaced in a key before it is decoded.
 func expanded(decode decoder) decoder {
 	return func(s *Resource, e tomlfile.Entry) error {
-		e, err := e.Expand(os.LookupEnv)
+		e, err := e.Expand(s.opts.Machine.LookupEnv)
 		if err != nil {
 			return err
 		}

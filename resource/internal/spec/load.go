@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/template"
 )
 
 // Options are the settings that decide what a resource file means.
@@ -21,6 +22,8 @@ type Options struct {
 	ProgramEnv      []string
 	Sources         []backends.Source
 	OwnSource       func(file string, content []byte) (backends.Source, []string, error)
+	OnlySource      *backends.Source
+	Machine         *template.Machine
 }
 
 // Problems collects what is wrong with a confdir. An error keeps a resource from running.

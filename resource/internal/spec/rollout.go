@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -118,7 +117,7 @@ func (s *Resource) decodeRollout() error {
 		default:
 			return e.Errorf("[rollout] has no key %q", e.Key)
 		}
-		if e, err = e.Expand(os.LookupEnv); err != nil {
+		if e, err = e.Expand(s.opts.Machine.LookupEnv); err != nil {
 			return err
 		}
 		if err := decode(&r, e); err != nil {
@@ -137,7 +136,7 @@ func (s *Resource) decodeRollout() error {
 
 // chooseStaged finds the source whose keys r stages.
 func (s *Resource) chooseStaged(r *Rollout, e tomlfile.Entry) error {
-	if len(s.Scope.Sources) == 0 && r.Source == "" || s.Err != nil {
+	if len(s.Scope.Sources) == 0 && r.Source == "" || s.Err != nil || s.opts.OnlySource != nil {
 		return nil
 	}
 	named := slices.DeleteFunc(slices.Clone(s.Scope.Sources), func(src backends.Source) bool { return r.Source != "" && src.Name != r.Source })

@@ -19,6 +19,10 @@ func decodeSources(s *Resource, e tomlfile.Entry) (err error) {
 
 // chooseSources keeps the order of the layers, however s lists them, so that a key has one winner everywhere.
 func (s *Resource) chooseSources(data []byte) error {
+	if only := s.opts.OnlySource; only != nil {
+		s.Scope.Sources = []backends.Source{*only}
+		return nil
+	}
 	if s.Sets("backend") {
 		return s.chooseOwnSource(data)
 	}
