@@ -82,6 +82,7 @@ func TestTheCacheNeitherGoesBackNorHidesARefusal(t *testing.T) {
 	s.once(0, append(flags, "--", "true")...)
 	s.want("out/a", "[v3]")
 
+	must(t, os.RemoveAll(s.state)) // as in a new container; the history would put out/a back
 	must(t, os.Remove(s.path("out/a")))
 	s.write("out/a", "stock")
 	must(t, contains(s.once(1, append(flags, "--", "true")...), "so true is not started"))
