@@ -29,6 +29,7 @@ func (e Listed) happen(s *State) {
 	st.listing = false
 	s.answered(w.round)
 	defer st.rest(s)
+	defer func() { w.round, w.targets = nil, nil }() // or an idle step would keep its last transaction, with all contents
 	if st.gone {
 		return
 	}

@@ -36,7 +36,7 @@ func (s *Resource) lintTemplate(templates *Templates, opts template.Options, p *
 		return
 	}
 	roots := s.Scope.Keys
-	if _, given := s.entries["keys"]; given && len(roots) == 0 && s.Err != nil {
+	if s.Sets("keys") && len(roots) == 0 && s.Err != nil {
 		roots = []string{"/"} // they could not be read, which has been reported
 	}
 	errs, warnings := template.Check(file, source, s.TemplateOptions(opts), template.Input{Roots: roots, Include: templates.Partial})

@@ -27,7 +27,7 @@ func (s *Resource) salvage() {
 		}
 		for _, e := range table.Entries() {
 			if _, read := s.entries[e.Name()]; !read && decoders[e.Name()](s, e) == nil {
-				s.entries[e.Name()] = e
+				s.note(e)
 			}
 		}
 	}

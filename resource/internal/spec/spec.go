@@ -58,10 +58,12 @@ type Resource struct {
 	// For a broken resource: the words of its bundle key, and those of the Guards that are unreadable.
 	BundleWords, LostGuards []string
 
-	environment  bool
-	text         string
-	opts         *Options
+	environment bool
+	text        string
+	opts        *Options
+	// entries has the keys that it sets only while it is parsed, since they hold the whole document. Lines stays.
 	entries      map[string]tomlfile.Entry
+	lines        map[string]int
 	sources      []string
 	access       access
 	delimiters   template.Delimiters
@@ -75,12 +77,12 @@ type Resource struct {
 func Parse(file, name string, data []byte, opts *Options) *Resource {
 	s := &Resource{
 		File: file, Name: name, text: string(data), opts: opts, CheckTimeout: DefaultCheckTimeout,
-		entries: map[string]tomlfile.Entry{}, Shared: map[string]any{},
+		entries: map[string]tomlfile.Entry{}, lines: map[string]int{}, Shared: map[string]any{},
 	}
 	if s.decode(data); s.Err != nil {
 		s.salvage()
 	}
-	s.Scope.Prefix = cmp.Or(opts.Prefix, s.Scope.Prefix)
+	s.Scope.Prefix, s.entries = cmp.Or(opts.Prefix, s.Scope.Prefix), nil
 	if opts.Strict && s.Err == nil && len(s.Warnings) > 0 {
 		s.fault(fmt.Errorf("%s (an error with -strict)", s.Warnings[0]))
 	}
@@ -96,7 +98,7 @@ func (s *Resource) decode(data []byte) {
 	strays := map[string]tomlfile.Entry{} // by the key that each resembles
 	for _, e := range table.Entries() {
 		if decode, known := decoders[e.Name()]; known {
-			s.entries[e.Name()] = e
+			s.note(e)
 			s.fault(decode(s, e))
 		} else if e.Name() == "rollout" {
 			s.fault(e.Errorf("rollout is a table of its own; write [rollout] on a line below all keys of [template]"))
@@ -143,7 +145,7 @@ func (s *Resource) templateTable(data []byte) (*tomlfile.Table, int, error) {
 	}
 	for i, e := range entries {
 		if e.Name() == "backend" || e.Name() == "rollout" {
-			s.entries[e.Name()] = e
+			s.note(e)
 		} else if suggest.Nearest(e.Name(), []string{"rollout"}) != "" { // or every host would take each change at once
 			s.fault(e.Errorf("%q is unknown; did you mean [rollout]?", e.Key))
 		} else if i != at {
@@ -163,6 +165,8 @@ func (s *Resource) warnOfSpaces(key string, paths ...string) {
 	}
 }
 
+func (s *Resource) note(e tomlfile.Entry) { s.entries[e.Name()], s.lines[e.Name()] = e, e.Line() }
+
 func (s *Resource) fault(err error) {
 	if err != nil {
 		s.Err, s.Errs = cmp.Or(s.Err, err), append(s.Errs, err)
@@ -176,9 +180,9 @@ func (s *Resource) Varies() bool { return strings.Contains(s.text, "${") }
 
 // Sets reports whether the file has that key.
 func (s *Resource) Sets(key string) bool {
-	_, ok := s.entries[key]
+	_, ok := s.lines[key]
 	return ok
 }
 
 // At returns "file:line" of a key that s sets.
-func (s *Resource) At(key string) string { return fmt.Sprintf("%s:%d", s.File, s.entries[key].Line()) }
+func (s *Resource) At(key string) string { return fmt.Sprintf("%s:%d", s.File, s.lines[key]) }
