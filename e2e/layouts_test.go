@@ -74,6 +74,21 @@ func TestRedisWithTLSBehindSentinel(t *testing.T) {
 	s.await("app.conf", "1")
 }
 
+func TestServiceHealth(t *testing.T) {
+	t.Parallel()
+	server, s := testserver.StartConsul(t, testserver.ConsulOptions{}), listingSite(t, "/web", `{{getvs "/web/*/status"}}`)
+	for _, status := range []string{api.HealthPassing, api.HealthWarning, api.HealthCritical} {
+		server.Register("n", api.AgentService{Service: "web", ID: status}, status, "")
+	}
+	store := []string{"-backend", "consul-services", "-node", server.Addr}
+	s.once(0, store...)
+	s.await("app.conf", "[passing warning]")
+	for level, want := range map[string]string{"passing": "[passing]", "Any": "[critical passing warning]"} {
+		s.once(0, append(store, "-service-health", level)...)
+		s.await("app.conf", want)
+	}
+}
+
 func TestServiceScalesToZero(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"-watch", "-interval=1"} {

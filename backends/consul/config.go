@@ -34,6 +34,9 @@ func (b *backend) configure(c Config) error {
 	if err != nil {
 		return err
 	}
+	if b.worstMember, err = parseHealth(c.ServiceHealth); err != nil {
+		return err
+	}
 	if b.nodes, err = store.ParseAll(c.Nodes, wantTLS); err != nil {
 		return err
 	}

@@ -29,6 +29,8 @@ type Config struct {
 	CAFile, CertFile, KeyFile string
 	// Insecure accepts any server certificate.
 	Insecure bool
+	// ServiceHealth is the worst status of a member, for [NewServices]: "passing", "warning" (the default) or "any".
+	ServiceHealth string
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -56,6 +58,8 @@ type backend struct {
 	tooLarge sync.Map
 	// occupied holds the omitted folders found to have keys.
 	occupied sync.Map
+	// worstMember is the worst status that a service's member may have.
+	worstMember status
 	// seen holds the services that have had instances.
 	seen sightings
 }

@@ -19,7 +19,7 @@ import (
 // services does not embed the key-value backend, whose layout it must not share.
 type services struct{ conn *backend }
 
-// NewServices returns a backend of the healthy instances of Consul's services, as
+// NewServices returns a backend of the instances of Consul's services, as
 // /SERVICE/MEMBER/address and so on. It is also a [backends.Watcher]. It does not connect.
 func NewServices(c Config) (backends.Backend, error) {
 	b, err := New(c)
@@ -38,7 +38,7 @@ func (b services) Read(ctx context.Context, prefixes []string) (backends.State, 
 		return backends.State{}, err
 	}
 	defer s.close()
-	v, err := s.survey(ctx, prefixes)
+	v, err := s.survey(ctx, prefixes, survey{})
 	if err != nil {
 		return backends.State{}, s.blame(err)
 	}
@@ -76,6 +76,8 @@ func (s *session) readCatalog(ctx context.Context, index uint64) (catalog, error
 // survey is the catalog, and the services that some prefixes need.
 type survey struct {
 	catalog
+	// began is the catalog's index before the rosters were read.
+	began   uint64
 	rosters map[string]roster
 	// doubts says, for each service whose roster cannot be trusted, why not.
 	doubts map[string]error
@@ -83,10 +85,11 @@ type survey struct {
 	emptied bool
 }
 
-// survey reads the services, and finds out why those that are empty are.
-func (s *session) survey(ctx context.Context, prefixes []string) (survey, error) {
+// survey reads the services, and finds out why those that are empty are. It keeps the rosters
+// of last for the services that are still in the catalog, or fails with errReload if that has gone back.
+func (s *session) survey(ctx context.Context, prefixes []string, last survey) (survey, error) {
 	known := s.seen.reached()
-	v, err := s.readServices(ctx, prefixes)
+	v, err := s.readServices(ctx, prefixes, last)
 	if err != nil {
 		return survey{}, err
 	}
@@ -115,14 +118,24 @@ func (s *session) survey(ctx context.Context, prefixes []string) (survey, error)
 
 // readServices reads the catalog and the rosters. The catalog tells why one is empty
 // only if it has stood still meanwhile, so it is then read again.
-func (s *session) readServices(ctx context.Context, prefixes []string) (survey, error) {
+func (s *session) readServices(ctx context.Context, prefixes []string, last survey) (survey, error) {
 	const tries = 5
 	before, err := s.readCatalog(ctx, 0)
 	for try := 1; err == nil; try++ {
-		v := survey{catalog: before}
-		if v.rosters, err = s.readRosters(ctx, v.needed(prefixes...)); err != nil {
+		if before.index < last.index {
+			return survey{}, errReload
+		}
+		v, kept := survey{catalog: before, began: before.index}, map[string]roster{}
+		for _, name := range v.names {
+			if r := last.rosters[name]; !r.doubtful() {
+				kept[name] = r
+			}
+		}
+		missing := slices.DeleteFunc(v.needed(prefixes...), func(name string) bool { return !kept[name].doubtful() })
+		if v.rosters, err = s.readRosters(ctx, missing); err != nil {
 			break
 		}
+		maps.Copy(v.rosters, kept)
 		if !slices.ContainsFunc(slices.Collect(maps.Values(v.rosters)), roster.doubtful) {
 			return v, nil
 		}

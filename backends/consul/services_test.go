@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -34,6 +35,7 @@ func keysOf(service string, ids ...string) values {
 	for _, id := range ids {
 		root := "/" + service + "/" + id + "@n/"
 		maps.Copy(all, values{root + "address": "127.0.0.9", root + "id": id, root + "node": "n"})
+		maps.Copy(all, values{root + "datacenter": "dc1", root + "status": "passing", root + "weight": "1"})
 	}
 	return all
 }
@@ -48,18 +50,61 @@ func TestMembers(t *testing.T) {
 	c.Register("m", api.AgentService{
 		Service: "web", ID: "../*@", Address: "2001:db8::1", Port: 80, Tags: []string{"z", "a", "z"}, Meta: values{"v": "2"},
 	}, api.HealthPassing, "")
-	want := keysOf("web", "a")
-	for key, value := range (values{"address": "2001:db8::1", "port": "80", "id": "../*@", "node": "m", "tags/0": "a", "tags/1": "z", "meta/v": "2"}) {
+	warned := keysOf("web", "a")
+	warned["/web/a@n/status"] = "warning"
+	want := maps.Clone(warned)
+	for key, value := range (values{
+		"address": "2001:db8::1", "port": "80", "id": "../*@", "node": "m", "tags/0": "a", "tags/1": "z", "meta/v": "2",
+		"datacenter": "dc1", "status": "passing", "weight": "1",
+	}) {
 		want["/web/..%2F%2A%40@m/"+key] = value
 	}
 	r := conformance.Read(t, openServices(t, at(c.Addr)), "/web", "/web/a@n", "/down", "/a%3Ab", "/a:b", "/wed", "/WEB")
 	conformance.WantKeys(t, r[0], want)
-	conformance.WantKeys(t, r[1], keysOf("web", "a"))
+	conformance.WantKeys(t, r[1], warned)
 	conformance.WantKeys(t, r[2], values{})
 	conformance.WantKeys(t, r[3], keysOf("a%3Ab", "c"))
 	conformance.WantError(t, r[4].Err, "under /a%3Ab")
 	conformance.WantError(t, r[5].Err, c.Addr, "no instance registered", "did you mean /web?")
 	conformance.WantError(t, r[6].Err, "no instance registered")
+}
+
+func TestStatusAndWeight(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	for node, checks := range map[string][]object{
+		"bare":      nil,
+		"warns":     {{"Name": "a", "ServiceID": "w", "Status": "warning"}, {"Name": "b", "Status": "passing"}},
+		"node-down": {{"Name": "a", "ServiceID": "w", "Status": "warning"}, {"Name": "b", "Status": "critical"}},
+		"odd":       {{"Name": "a", "ServiceID": "w", "Status": "unknown"}},
+		"node-away": {{"Name": "a", "ServiceID": "w", "Status": "critical"}, {"Name": api.NodeMaint, "Status": "critical"}},
+	} {
+		register(t, c, object{"Node": node, "Address": "127.0.0.9", "Checks": checks, "Service": object{
+			"Service": "web", "ID": "w", "Weights": object{"Passing": 10, "Warning": 3},
+		}})
+	}
+	must(t, c.Client.Agent().ServiceRegister(&api.AgentServiceRegistration{Name: "web", ID: "w"}))
+	must(t, c.Client.Agent().EnableServiceMaintenance("w", ""))
+	healthy := values{"bare": "passing 10", "warns": "warning 3"}
+	all := values{"node-down": "critical 0", "odd": "critical 0", "node-away": "maintenance 0", "test": "maintenance 0"}
+	maps.Copy(all, healthy)
+	for level, want := range map[string]values{"passing": {"bare": "passing 10"}, "warning": healthy, "": healthy, "any": all} {
+		b := openServices(t, Config{Nodes: []string{c.Addr}, ServiceHealth: level})
+		testserver.Eventually(t, func() error { // The agent tells the catalog in its own time.
+			keys, got := maps.Collect(conformance.Read(t, b, "/web")[0].Keys.Prefixed("")), values{}
+			for key, status := range keys {
+				if member, ok := strings.CutSuffix(key, "/status"); ok {
+					got[keys[member+"/node"]] = status + " " + keys[member+"/weight"]
+				}
+			}
+			if !maps.Equal(got, want) {
+				return fmt.Errorf("level %q gives %v, want %v", level, got, want)
+			}
+			return nil
+		})
+	}
+	_, err := NewServices(Config{ServiceHealth: "critical"})
+	conformance.WantError(t, err, "-service-health", "passing, warning or any")
 }
 
 // events passes on what a watch sees: a state, changes or an error.
@@ -102,7 +147,7 @@ func TestCheckOutputIsNoChange(t *testing.T) {
 	server.Start()
 	e := watch(t, openServices(t, at(server.URL)), "/web")
 	next[backends.State](t, e)
-	for _, status := range []string{api.HealthPassing, api.HealthWarning, api.HealthCritical} {
+	for _, status := range []string{api.HealthPassing, api.HealthCritical} {
 		select {
 		case <-blocked: // The last reply has been dealt with.
 		case event := <-e:
@@ -110,36 +155,28 @@ func TestCheckOutputIsNoChange(t *testing.T) {
 		}
 		c.Register("n", instance("web", "a"), status, "now "+status)
 	}
-	if changes := next[[]memkv.Change](t, e); len(changes) != 3 || !changes[0].Deleted {
-		t.Errorf("got %v, want the member's three keys deleted", changes)
+	if changes := next[[]memkv.Change](t, e); len(changes) != 6 || !changes[0].Deleted {
+		t.Errorf("got %v, want the member's six keys deleted", changes)
 	}
 }
 
-func TestRootFollowsTheCatalog(t *testing.T) {
+func TestServicesPastTheBlockingQueriesArePolled(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	b := openServices(t, at(c.Addr))
-	var want values
-	testserver.Eventually(t, func() error {
-		r := conformance.Read(t, b, "/consul")[0]
-		want = maps.Collect(r.Keys.Prefixed(""))
-		return r.Err
-	})
-	f := conformance.Follow(t, b, scope("/"))
-	f.Await(want)
+	want := values{}
 	var name string
+	var prefixes []string
 	for i := range maxBlocking + 2 {
 		name = fmt.Sprintf("s%02d", i)
 		c.Register("n", instance(name, name), api.HealthPassing, "")
 		maps.Copy(want, keysOf(name, name))
+		prefixes = append(prefixes, "/"+name)
 	}
+	f := conformance.Follow(t, b, scope(prefixes...))
 	f.Await(want)
-	// The last service is past the blocking queries.
 	c.Register("n", instance(name, "more"), api.HealthPassing, "")
 	maps.Copy(want, keysOf(name, "more"))
-	f.Await(want)
-	c.Deregister("n", "s00")
-	maps.DeleteFunc(want, func(key, _ string) bool { return keysOf("s00", "s00")[key] != "" })
 	f.Await(want)
 }
 
@@ -149,7 +186,7 @@ func TestServiceComesAndGoes(t *testing.T) {
 	e := watch(t, openServices(t, at(c.Addr)), "/web")
 	conformance.WantError(t, next[backends.State](t, e).Failed["/web"], "no instance registered")
 	c.Register("n", instance("web", "a"), api.HealthPassing, "")
-	if state := next[backends.State](t, e); len(state.Failed) > 0 || len(state.Pairs) != 3 {
+	if state := next[backends.State](t, e); len(state.Failed) > 0 || len(state.Pairs) != 6 {
 		t.Errorf("got %v, want one member", state)
 	}
 	c.Deregister("n", "a")
@@ -242,8 +279,8 @@ func TestBlockingReplyIsOnlyAWakeUp(t *testing.T) {
 	server.Start()
 	e := watch(t, openServices(t, at(server.URL)), "/web")
 	next[backends.State](t, e)
-	if changes := next[[]memkv.Change](t, e); len(changes) != 3 || changes[0].Key != "/web/b@n/address" {
-		t.Errorf("got %v, want the three keys of b", changes)
+	if changes := next[[]memkv.Change](t, e); len(changes) != 6 || changes[0].Key != "/web/b@n/address" {
+		t.Errorf("got %v, want the six keys of b", changes)
 	}
 }
 

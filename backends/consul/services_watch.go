@@ -21,48 +21,32 @@ func (b services) Watch(ctx context.Context, prefixes []string, sink backends.Si
 		return err
 	}
 	defer s.close()
+	follow := s.followNamed
+	if slices.Contains(prefixes, "/") {
+		follow = s.followAll
+	}
 	for {
-		v, err := s.survey(ctx, prefixes)
-		if err == nil {
-			sink.Replace(s.stateOf(v, prefixes))
-			err = s.followServices(ctx, v, prefixes, sink)
-		}
-		if !errors.Is(err, errReload) {
+		if err := follow(ctx, prefixes, sink); !errors.Is(err, errReload) {
 			return s.blame(err)
 		}
 	}
 }
 
-// followServices applies changes to the services of v, until one of them fails or v is out of date.
-func (s *session) followServices(ctx context.Context, v survey, prefixes []string, sink backends.Sink) error {
+// followNamed gives sink the services that the prefixes name, and then their changes, until a query fails or all must be read again.
+func (s *session) followNamed(ctx context.Context, prefixes []string, sink backends.Sink) error {
+	v, err := s.survey(ctx, prefixes, survey{})
+	if err != nil {
+		return err
+	}
+	sink.Replace(s.stateOf(v, prefixes))
 	p := &publisher{sink: sink, revision: v.index}
 	followers, ctx := errgroup.WithContext(ctx)
-	blocking := maxBlocking
-	if slices.Contains(prefixes, "/") {
-		blocking--
-		followers.Go(func() error { return s.followCatalog(ctx, v.catalog, p) })
-	}
 	for i, name := range v.needed(prefixes...) {
-		followers.Go(func() error { return s.followRoster(ctx, name, v.rosters[name], i < blocking, p) })
+		followers.Go(func() error { return s.followRoster(ctx, name, v.rosters[name], i < maxBlocking, p) })
 	}
 	<-ctx.Done()
 	_ = followers.Wait() // The first error is the cause.
 	return context.Cause(ctx)
-}
-
-func (s *session) followCatalog(ctx context.Context, last catalog, p *publisher) error {
-	return s.repeat(ctx, last.index, true, servicesGap, func(index uint64) (uint64, error) {
-		next, err := s.readCatalog(ctx, index)
-		if err != nil {
-			return 0, err
-		}
-		if next.index < last.index || next.filtered != last.filtered || !slices.Equal(next.names, last.names) {
-			return 0, errReload
-		}
-		p.apply(next.index, nil)
-		last = next
-		return next.index, nil
-	})
 }
 
 func (s *session) followRoster(ctx context.Context, name string, last roster, block bool, p *publisher) error {
@@ -77,8 +61,7 @@ func (s *session) followRoster(ctx context.Context, name string, last roster, bl
 			return 0, err
 		}
 		changes := last.keys.Diff(next.keys)
-		// Whether the service has left, is hidden or was lost in a restore takes a survey to tell.
-		if next.doubtful() != last.doubtful() || next.filtered != last.filtered || len(changes) > 0 && next.index < last.index {
+		if next.needsSurvey(last) || len(changes) > 0 && next.index < last.index {
 			return 0, errReload
 		}
 		if !next.doubtful() {

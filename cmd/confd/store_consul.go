@@ -19,7 +19,7 @@ func consulOpener(open func(consul.Config) (backends.Backend, error)) opener {
 	return func(_ context.Context, s settings.Store, log *slog.Logger) (backends.Backend, error) {
 		return open(consul.Config{
 			Nodes: s.Nodes, Scheme: s.Scheme, Datacenter: s.Datacenter, Token: s.AuthToken, TokenFile: s.AuthTokenFile,
-			Username: s.Username, Password: s.Password, PasswordFile: s.PasswordFile, Log: log,
+			Username: s.Username, Password: s.Password, PasswordFile: s.PasswordFile, ServiceHealth: s.ServiceHealth, Log: log,
 			CAFile: s.ClientCAKeys, CertFile: s.ClientCert, KeyFile: s.ClientKey, Insecure: s.ClientInsecure,
 		})
 	}

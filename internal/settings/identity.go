@@ -40,6 +40,9 @@ func (s Store) Identity() string {
 	if s.Kubeconfig != "" || s.Selector != "" {
 		options = append(options, "-kubeconfig", s.Kubeconfig, "-selector", s.Selector)
 	}
+	if backend == "consul-services" && s.ServiceHealth != defaults().ServiceHealth {
+		options = append(options, "-service-health", s.ServiceHealth)
+	}
 	if len(s.Options) > 0 {
 		options = append(options, fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, s.Options))))
 	}

@@ -117,6 +117,7 @@ type Store struct {
 	Separator      string
 	Table          string
 	Datacenter     string
+	ServiceHealth  string
 	SentinelMaster string
 	Region         string
 	// Options are the keys of a plugin's own.

@@ -31,29 +31,45 @@ func TestEverySettingInEveryLayer(t *testing.T) {
 		LogFormat: "text", Store: Store{Backend: "vault", Nodes: []string{"a", "b"}, Scheme: "https", SRVDomain: "dom", SRVRecord: "rec",
 			ClientCAKeys: "ca", ClientCert: "crt", ClientKey: "key", ClientInsecure: true, BasicAuth: true, Username: "u", Password: "p=q",
 			AuthType: "at", AuthToken: "tok", RoleID: "r", SecretID: "s", AppID: "app", UserID: "uid", Path: "mnt",
-			Files: []string{"f", "g"}, Filter: "*.y", Separator: ":", Table: "tab"},
+			Files: []string{"f", "g"}, Filter: "*.y", Separator: ":", Table: "tab", ServiceHealth: "any"},
 	}
 	for name, in := range map[string][3]string{
 		"flags": {0: `-interval 5 --shutdown-timeout 1m -confdir=dir -noop --sync-only -keep-stage-file=true -secret-keyring ring
 			-log-level WARN -backend vault -node a -node b -scheme https -srv-domain dom -srv-record rec -client-ca-keys ca
 			-client-cert crt -client-key key -client-insecure -basic-auth -username u -password=p=q -auth-type at -auth-token tok
-			-role-id r -secret-id s -app-id app -user-id uid -path mnt -file f -file g -filter *.y -separator : -table tab`},
+			-role-id r -secret-id s -app-id app -user-id uid -path mnt -file f -file g -filter *.y -separator : -table tab -service-health any`},
 		"variables": {1: `CONFD_INTERVAL=5 CONFD_SHUTDOWN_TIMEOUT=60 CONFD_CONFDIR=dir CONFD_NOOP=1 CONFD_SYNC_ONLY=true
 			CONFD_KEEP_STAGE_FILE=true CONFD_SECRET_KEYRING=ring CONFD_LOG_LEVEL=warning CONFD_BACKEND=vault CONFD_NODES=a,b
 			CONFD_SCHEME=https CONFD_SRV_DOMAIN=dom CONFD_SRV_RECORD=rec CONFD_CLIENT_CAKEYS=ca CONFD_CLIENT_CERT=crt
 			CONFD_CLIENT_KEY=key CONFD_CLIENT_INSECURE=true CONFD_BASIC_AUTH=true CONFD_USERNAME=u CONFD_PASSWORD=p=q
 			CONFD_AUTH_TYPE=at CONFD_AUTH_TOKEN=tok CONFD_ROLE_ID=r CONFD_SECRET_ID=s CONFD_APP_ID=app CONFD_USER_ID=uid
-			CONFD_PATH=mnt CONFD_FILE=f,g CONFD_FILTER=*.y CONFD_SEPARATOR=: CONFD_TABLE=tab`},
+			CONFD_PATH=mnt CONFD_FILE=f,g CONFD_FILTER=*.y CONFD_SEPARATOR=: CONFD_TABLE=tab CONFD_SERVICE_HEALTH=Any`},
 		"file": {2: strings.ReplaceAll(`Interval=5 shutdown-timeout="1m" CONFDIR="dir" noop=true sync-only=true keep_stage_file=true
 			secret_keyring="ring" log-level="Warn" backend="vault" nodes=["a","b"] scheme="https" srv_domain="dom" srv_record="rec"
 			client_cakeys="ca" client_cert="crt" client_key="key" client_insecure=true basic_auth=true username="u" password="p=q"
 			auth_type="at" auth_token="tok" role_id="r" secret_id="s" app_id="app" user_id="uid" path="mnt" file=["f","g"]
-			filter="*.y" separator=":" table="tab"`, " ", "\n")},
+			filter="*.y" separator=":" table="tab" service_health="any"`, " ", "\n")},
 	} {
 		got, warnings, err := load(t, in[0], in[1], in[2])
 		if err != nil || warnings != "" && (name != "flags" || strings.Count(warnings, "has no use for") != strings.Count(warnings, "\n")+1) || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %v %s\n got %+v\nwant %+v", name, err, warnings, got, want)
 		}
+	}
+}
+
+func TestSourcesHaveTheirOwnServiceHealth(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "confd.toml")
+	const source = "[[source]]\nbackend = \"consul-services\"\n"
+	if err := os.WriteFile(path, []byte(source+"name = \"a\"\n"+source+"name = \"b\"\nservice_health = \"any\"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s, _, err := Load([]string{"-config-file", path}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// One's cached members must not stand in for the other's.
+	if a, b := s.Sources[0], s.Sources[1]; a.ServiceHealth != "warning" || b.ServiceHealth != "any" || a.Identity() == b.Identity() {
+		t.Errorf("got %+v and %+v", a, b)
 	}
 }
 

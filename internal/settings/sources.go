@@ -35,10 +35,10 @@ func (s setting) ofStore(into *Settings) bool {
 	return false
 }
 
-// pointer returns the field, or nil if it is not a plain one.
+// pointer returns the field.
 func (s setting) pointer() any {
-	if _, ok := s.field.(choice); ok {
-		return nil
+	if c, ok := s.field.(choice); ok {
+		return c.value
 	}
 	return s.field
 }
@@ -221,6 +221,6 @@ func (s Store) withoutServer() Store {
 	return Store{
 		Backend: s.Backend, Scheme: defaults().Scheme, Files: s.Files, Filter: s.Filter, FileVerbatim: s.FileVerbatim, Dirs: s.Dirs,
 		Separator: s.Separator, Table: s.Table, Datacenter: s.Datacenter, Namespace: s.Namespace, Region: s.Region,
-		Kubeconfig: s.Kubeconfig, Selector: s.Selector,
+		Kubeconfig: s.Kubeconfig, Selector: s.Selector, ServiceHealth: s.ServiceHealth,
 	}
 }

@@ -39,7 +39,7 @@ type choice struct {
 
 func defaults() Settings {
 	return Settings{
-		Store: Store{Backend: "etcd", Scheme: "http", Filter: "*"}, LogFormat: "text",
+		Store: Store{Backend: "etcd", Scheme: "http", Filter: "*", ServiceHealth: "warning"}, LogFormat: "text",
 		Confdir: "/etc/confd", ConfigFile: "/etc/confd/confd.toml",
 		Interval: backends.DefaultInterval, ShutdownTimeout: 30 * time.Second, LogLevel: slog.LevelInfo,
 	}
@@ -109,6 +109,7 @@ func table(s *Settings) []setting {
 		{flag: "selector", arg: "LABELS", field: &s.Selector, help: "read only the objects with these labels, as in app=web"},
 
 		{topic: "Other stores", flag: "datacenter", arg: "NAME", field: &s.Datacenter, help: "Consul: datacenter"},
+		{flag: "service-health", arg: "LEVEL", field: choice{&s.ServiceHealth, []string{"passing", "warning", "any"}}, help: "consul-services: who is a member: passing, warning or any"},
 		{flag: "separator", arg: "TEXT", field: &s.Separator, help: "Redis: what stands for / in keys"},
 		{flag: "sentinel-master", arg: "NAME", field: &s.SentinelMaster, help: "Redis: the nodes are Sentinels of this master"},
 		{flag: "region", arg: "NAME", field: &s.Region, help: "AWS: region, in place of AWS_REGION"},

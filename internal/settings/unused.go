@@ -21,7 +21,7 @@ var takenBy = map[string][]string{
 	"path": vault, "namespace": {"vault", "kubernetes"}, "kubeconfig": {"kubernetes"}, "selector": {"kubernetes"},
 	"file": {"file", "cloudinit"}, "filter": {"file"}, "file-verbatim": {"file"},
 	"dir":        {"dir"},
-	"datacenter": {"consul", "consul-services"}, "separator": {"redis"}, "sentinel-master": {"redis"},
+	"datacenter": {"consul", "consul-services"}, "service-health": {"consul-services"}, "separator": {"redis"}, "sentinel-master": {"redis"},
 	"region": {"ssm", "dynamodb", "secretsmanager"}, "table": {"dynamodb"},
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -68,7 +69,7 @@ func StartConsul(t testing.TB, o ConsulOptions) *Consul {
 	c.Client, err = api.NewClient(&api.Config{Scheme: "http", Address: c.Addr, Token: consulRoot, HttpClient: client})
 	check(t, err)
 	if o.Leaderless {
-		c.Process = Start(t, Program(t, "consul"), append(c.args,
+		c.Process = Start(t, consulProgram(t), append(c.args,
 			"-server", "-bootstrap-expect=3", "-data-dir="+t.TempDir(), `-hcl=performance{rpc_hold_timeout="50ms"}`)...)
 		c.Await(func() error { return errorOf(c.Client.Status().Leader()) })
 		return c
@@ -82,9 +83,18 @@ func StartConsul(t testing.TB, o ConsulOptions) *Consul {
 	return c
 }
 
+// consulProgram lets TEST_CONSUL give the full path of another version to test.
+func consulProgram(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv("TEST_CONSUL"); path != "" {
+		return path
+	}
+	return Program(t, "consul")
+}
+
 func (c *Consul) start() {
 	c.t.Helper()
-	c.Process = Start(c.t, Program(c.t, "consul"), c.args...)
+	c.Process = Start(c.t, consulProgram(c.t), c.args...)
 	c.Await(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), Patience/6)
 		defer cancel()
