@@ -306,7 +306,7 @@ func TestServicesACL(t *testing.T) {
 	setRules(service)
 	failed := next[backends.State](t, e).Failed
 	conformance.WantRefusal(t, failed["/web"], "node_prefix")
-	conformance.WantRefusal(t, failed["/"], "node_prefix")
+	conformance.WantRefusal(t, failed["/"], "permission denied") // A later Consul also says that it hides "db".
 
 	// A service that is hidden while the catalog moves on looks just like one that has left.
 	setRules(service + nodes)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -54,6 +55,9 @@ func StartConsul(t testing.TB, o ConsulOptions) *Consul {
 		fmt.Sprint("-http-port=", port), fmt.Sprint("-server-port=", Port(t)), fmt.Sprint("-serf-lan-port=", Port(t)),
 		"-hcl=disable_update_check=true ports{grpc=-1} connect{enabled=false}",
 	}
+	if consulHasTLSPortForGRPC(t) {
+		c.args = append(c.args, "-hcl=ports{grpc_tls=-1}")
+	}
 	if o.ACL {
 		c.args = append(c.args, fmt.Sprintf(`-hcl=primary_datacenter="dc1" acl{enabled=true default_policy="deny" enable_key_list_policy=%t tokens{master=%q}}`,
 			o.ListPolicy, consulRoot))
@@ -90,6 +94,19 @@ func consulProgram(t testing.TB) string {
 		return path
 	}
 	return Program(t, "consul")
+}
+
+// consulHasTLSPortForGRPC reports whether it is 1.14 or later. Earlier ones refuse the setting that closes that port.
+func consulHasTLSPortForGRPC(t testing.TB) bool {
+	t.Helper()
+	if os.Getenv("TEST_CONSUL") == "" {
+		return false
+	}
+	text, err := exec.CommandContext(t.Context(), consulProgram(t), "version").Output()
+	check(t, err)
+	var major, minor int
+	check(t, errorOf(fmt.Sscanf(string(text), "Consul v%d.%d", &major, &minor)))
+	return major > 1 || minor >= 14
 }
 
 func (c *Consul) start() {
