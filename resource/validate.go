@@ -31,6 +31,9 @@ func Validate(opts Options) (errs, warnings []string) {
 
 func distinct(lines []string) []string { return slices.Compact(slices.Sorted(slices.Values(lines))) }
 
+// Schema returns the JSON Schema of a resource file, given that of its table [backend].
+func Schema(backend map[string]any) map[string]any { return spec.Schema(backend) }
+
 // CheckConfdir returns an error if confdir has no folder conf.d. An empty one is fine.
 func CheckConfdir(confdir string) error { return spec.CheckConfdir(confdir) }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	text "text/template"
@@ -13,30 +14,32 @@ import (
 )
 
 // Check reports all that can be seen to be wrong with a template, and with the partials that it
-// names, without rendering it. It uses only in.Roots and in.Include. No roots means no keys.
+// names, without rendering it. It uses only in.Roots, in.Include and the type of in.Data. No roots means no keys.
 func Check(file string, source []byte, opts Options, in Input) (errs, warnings []string) {
-	c := runChecks(file, source, opts, in)
+	c := runChecks(file, source, opts, in, cmp.Or(reflect.TypeOf(in.Data), reflect.TypeFor[noData]()))
 	return c.errs, c.warnings
 }
 
-func runChecks(file string, source []byte, opts Options, in Input) *checker {
+// runChecks checks fields only if it is given the type of the dot.
+func runChecks(file string, source []byte, opts Options, in Input, dot reflect.Type) *checker {
 	c := &checker{
 		run:  &run{Input: Input{Roots: in.Roots, Include: in.Include}, roots: cleanRoots(in.Roots)},
-		seen: map[string]bool{},
+		seen: map[string]bool{}, checksFields: dot != nil,
 	}
-	c.file(newTemplate(file, string(source), opts), true)
+	c.file(newTemplate(file, string(source), opts), true, dot)
 	return c
 }
 
 type checker struct {
 	run            *run
 	seen           map[string]bool // files
+	checksFields   bool
 	loaded         []*Template
 	errs, warnings []string
 }
 
 // file checks t. Certain means that every render runs it.
-func (c *checker) file(t *Template, certain bool) {
+func (c *checker) file(t *Template, certain bool, dot reflect.Type) {
 	if c.seen[t.file] {
 		return
 	}
@@ -62,6 +65,9 @@ func (c *checker) file(t *Template, certain bool) {
 			call.certain = call.certain && certain
 			c.function(t, own, n, call)
 		}
+	}
+	if c.checksFields {
+		c.fields(t, own, dot)
 	}
 	for _, found := range t.clashes() {
 		c.report(found.certain, t, found.pos, found.fault)
@@ -127,7 +133,7 @@ func (c *checker) include(t *Template, pos parse.Pos, call call) {
 		c.report(true, t, pos, fault{"include: " + f.cause, f.fix})
 	} else if len(c.run.callers) < maxIncludes {
 		c.run.callers = append(c.run.callers, caller{t, pos})
-		c.file(newTemplate(cmp.Or(file, path.Clean(name)), string(source), t.opts), call.certain)
+		c.file(newTemplate(cmp.Or(file, path.Clean(name)), string(source), t.opts), call.certain, nil)
 		c.run.callers = c.run.callers[:len(c.run.callers)-1]
 	}
 }

@@ -82,7 +82,7 @@ func (t *Template) parseError(err error) error {
 		f = fault{message, "check the syntax of this action"}
 	}
 	number, _ := strconv.Atoi(line)
-	return t.newError(t.file+":"+line, t.failedAction(number, err), f)
+	return t.errorAt(parse.Pos(t.failedAction(number, err)), f)
 }
 
 // failedAction finds the action on line that err is about. The parser gives no column,

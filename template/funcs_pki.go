@@ -104,7 +104,7 @@ func CertificateCalls(file string, source []byte, opts Options, include func(str
 	if !strings.Contains(string(source), "pkiCert") && !strings.Contains(string(source), "include") {
 		return nil, true
 	}
-	c := runChecks(file, source, opts, Input{Roots: []string{"/"}, Include: include})
+	c := runChecks(file, source, opts, Input{Roots: []string{"/"}, Include: include}, nil)
 	for _, t := range c.loaded {
 		for cmd := range nodes[*parse.CommandNode](t) {
 			if callee(cmd) != "pkiCert" {

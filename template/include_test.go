@@ -50,7 +50,7 @@ func TestIncludeErrors(t *testing.T) {
 	)
 	for source, want := range map[string]string{
 		`{{include "outer"}}`:              `inner:1:3: getv: key "/no" does not exist (included from outer:2:4, from dir/t.tmpl:1:3); set`,
-		"\n{{if include `broken`}}{{end}}": `broken:2: unexpected {{end}} (included from dir/t.tmpl:2:6); remove`,
+		"\n{{if include `broken`}}{{end}}": `broken:2:1: unexpected {{end}} (included from dir/t.tmpl:2:6); remove`,
 		`{{include "self"}}`:               `limit of 100 levels (included from self:1:3, from self:1:3, from ..., from dir/t.tmpl:1:3);`,
 		`{{include "fails" "say why"}}`:    `fails:1:3: fail: say why (included`,
 		`{{include "no"}}`:                 `dir/t.tmpl:1:3: include: the partial "no" does not exist;`,

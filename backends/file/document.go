@@ -34,6 +34,18 @@ type entry struct {
 	key, value string
 	line       int32
 	hint       hint
+	marker     bool
+}
+
+// name returns the entry's name in the store, which ends in a slash only for a folder marker.
+func (e *entry) name() string {
+	switch {
+	case e.marker:
+		return strings.TrimSuffix(e.key, "/") + "/"
+	case e.key == "/" && e.value == "":
+		return "/."
+	}
+	return e.key
 }
 
 const (

@@ -106,7 +106,7 @@ func (b *backend) newWatcher() *dirwatch.Watcher {
 }
 
 // Spans fetches by raw text, as the original confd does: "/app" also fetches "/apple".
-func (*backend) Spans(prefix string) []memkv.Span { return []memkv.Span{{Text: prefix}} }
+func (*backend) Spans(prefix string) []memkv.Span { return []memkv.Span{{Text: prefix, Markers: true}} }
 
 func (*backend) Key(name string) string { return name }
 

@@ -42,7 +42,7 @@ func (b *backend) merge(documents []*document, prefixes []string) backends.State
 	pairs := make([]memkv.Pair, len(sources))
 	hints := 0
 	for i, s := range sources {
-		pairs[i] = memkv.Pair{Key: s.key, Value: s.value}
+		pairs[i] = memkv.Pair{Key: s.name(), Value: s.value}
 		if s.hint != noHint && fetched(s.key, prefixes) && b.first(s.key) {
 			if hints++; hints <= maxHints {
 				b.log.Warn(fmt.Sprintf("Key %s (%s:%d) %s", s.key, documents[s.document].path, s.line, s.hint.advice()))

@@ -15,8 +15,12 @@ import (
 type scalar struct {
 	value  string
 	absent bool
+	marker bool
 	hint   hint
 }
+
+// markerTag, with no value, makes a key a folder marker, as Consul has them.
+const markerTag = "!folder"
 
 // hint is why a value may surprise its author.
 type hint uint8
@@ -91,6 +95,8 @@ func resolveTagged(n *yaml.Node) (scalar, error) {
 			return scalar{}, errors.New("is not base64; correct it, or remove !!binary")
 		}
 		s.value = string(data)
+	case markerTag:
+		s.marker = n.Value == ""
 	case "!!null":
 		s.absent, valid = true, isNullWord(n.Value)
 	case "!!bool":

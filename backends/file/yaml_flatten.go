@@ -34,7 +34,7 @@ func (d *document) flatten(key string, n *yaml.Node, line int, shared bool) erro
 			return d.errorf(line, "the value of %s %w", key, err)
 		}
 		if !s.absent {
-			d.entries = append(d.entries, entry{key: key, value: s.value, hint: s.hint, line: int32(line)})
+			d.entries = append(d.entries, entry{key: key, value: s.value, hint: s.hint, marker: s.marker, line: int32(line)})
 		}
 	}
 	return nil

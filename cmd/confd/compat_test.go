@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -82,6 +83,9 @@ func (c compatCase) run(t *testing.T) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	log, _ := cmd.CombinedOutput()
+	if said, _ := exec.Command("confd", "validate", "-confdir", dir, "-config-file", os.DevNull).CombinedOutput(); c.Output != nil && bytes.Contains(said, []byte("no field")) {
+		t.Errorf("validate misses a field in a template that works:\n%s", said)
+	}
 	got, readErr := os.ReadFile(filepath.Join(dir, "out"))
 	switch code := cmd.ProcessState.ExitCode(); {
 	case c.Output == nil && (code != 1 || readErr == nil):

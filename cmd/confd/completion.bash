@@ -22,6 +22,15 @@ _confd_resources() {
 	done < <(cd "$folder" 2>/dev/null && find -L . -name '..*' -prune -o -name '*.toml' -type f -print 2>/dev/null | cut -c3-)
 }
 
+_confd_tests() {
+	local found
+	compopt -o filenames 2>/dev/null
+	for found in "${confdir/#\~/$HOME}"/tests/*/; do
+		found=${found%/}
+		if [[ -d $found ]]; then _confd_offer "" "${found##*/}"; fi
+	done
+}
+
 _confd() {
 	local cur=${COMP_WORDS[COMP_CWORD]} confdir=${CONFD_CONFDIR:-/etc/confd} command= flag= last= word i
 	COMPREPLY=()
@@ -64,6 +73,10 @@ _confd() {
 	*:-*) _confd_offer - @FLAGS@ ;;
 	:*) _confd_offer "" @COMMANDS@ @BACKENDS@ ;;
 	completion:*) _confd_offer "" bash zsh ;;
+	schema:*) _confd_offer "" resource config ;;
+	help:*) _confd_offer "" @COMMANDS@ ;;
+	init:*) _confd_paths -d ;;
+	test:*) _confd_tests ;;
 	rollout:*) _confd_offer "" @ACTIONS@ ;;
 	render:[./~]*) _confd_paths -f ;;
 	render:* | history:* | rollback:* | pause:* | resume:*) _confd_resources ;;

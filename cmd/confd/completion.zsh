@@ -49,6 +49,10 @@ _confd() {
 	*:-*) _describe flag flags ;;
 	:*) _describe command subcommands; compadd @BACKENDS@ ;;
 	completion:*) compadd bash zsh ;;
+	schema:*) compadd resource config ;;
+	help:*) _describe command subcommands ;;
+	init:*) _files -/ ;;
+	test:*) compadd -- ${confdir/#\~/$HOME}/tests/*(N-/:t) ;;
 	rollout:*) compadd @ACTIONS@ ;;
 	render:[./~]*) _files ;;
 	render:* | history:* | rollback:* | pause:* | resume:*)

@@ -19,7 +19,11 @@ import (
 // keys lists what a template would see whose resource has the command's word for its keys.
 func (a *app) keys() (int, error) {
 	a.quiet()
-	reading, err := a.readKeys(context.Background(), path.Join("/", strings.Join(a.Args, "")))
+	under := path.Join("/", strings.Join(a.Args, ""))
+	if a.Export {
+		return 0, a.export(under)
+	}
+	reading, err := a.readKeys(context.Background(), under)
 	if err != nil {
 		return 0, err
 	}

@@ -117,6 +117,8 @@ func (a *app) dispatch() (int, error) {
 		return 0, a.initConfdir()
 	case a.Command == "keys":
 		return a.keys()
+	case a.Command == "schema":
+		return 0, a.schema()
 	case a.Command == "completion":
 		return a.completion()
 	}

@@ -45,7 +45,7 @@ func Commands() []Command {
 		},
 		{
 			Name: "keys", Help: "list the keys that templates see", arg: "[PREFIX]", flags: append(slices.Clone(store), "values", "json", "export"),
-			about: "With several sources, it also says which has won each key. Values are shown only with -values.",
+			about: "With several sources, it also says which has won each key. Values are shown only with -values.\n-export prints a values file for a test, in which secrets are replaced unless -values is given.",
 		},
 		{
 			Name: "backends", Help: "list the built-in stores and the plugins", flags: []string{"plugin-dir"},
@@ -155,6 +155,8 @@ func (l *loader) settleCommand() error {
 		c.Name == "schema" && l.Args[0] != "resource" && l.Args[0] != "config",
 		c.Name == "rollout" && !slices.Contains(RolloutActions(), l.Args[0]):
 		return usagef("confd %s needs %s; write confd %[1]s %[3]s", c.Name, c.need, c.arg)
+	case l.Export && l.JSON:
+		return usagef("-export prints YAML, since JSON cannot hold every key; remove -json or -export")
 	case c.Name == "init":
 		return l.settleInit()
 	case c.Name == "render":

@@ -92,6 +92,11 @@ func KindOf(name string) Kind {
 // BuiltIn reports whether a full build has it.
 func (k Kind) BuiltIn() bool { return k.Help != "" }
 
+// UnknownSecrecy reports whether any of its values may be a secret, with nothing to say which.
+func (k Kind) UnknownSecrecy() bool {
+	return k.Secrecy == backends.AsMarked && (k.Secret || k.OfMachine)
+}
+
 // Tag returns the build tag that adds it to a minimal build.
 func (k Kind) Tag() string { return cmp.Or(k.tag, k.canonical()) }
 

@@ -145,7 +145,7 @@ func TestErrors(t *testing.T) {
 		{args: "-interval=-password=hunter2", want: "-interval must be a duration"},
 		{args: "-shutdown-timeout -1s", want: "not negative"},
 		{args: "-log-level hunter2", want: "-log-level must be debug"},
-		{toml: "\npassword = hunter2", want: "confd.toml:2: password is not a string"},
+		{toml: "\npassword = hunter2", want: "confd.toml:2:12: password is not a string"},
 		{toml: `log-level = "hunter2"`, want: "confd.toml:1: log-level must be debug"},
 		{toml: `nodes = 5`, want: "confd.toml:1: nodes must be a list"},
 	} {

@@ -47,6 +47,18 @@ func (l *loader) storeSettings() []setting {
 	return slices.DeleteFunc(slices.Clone(l.table), func(s setting) bool { return !s.ofStore(&l.Settings) })
 }
 
+// sourceSettings returns the keys of a table that names a store, all but secret.
+func (l *loader) sourceSettings(src *Source) []setting {
+	return append(l.storeSettings(),
+		setting{flag: "name", field: &src.Name, help: "this source's name in resources and in the log; by default its backend"},
+		setting{flag: "mount", field: &src.Mount, help: "the path under which templates see its keys"},
+		setting{flag: "optional", field: &src.Optional, help: "count it as empty for as long as it has never answered"})
+}
+
+func secretSetting(field *bool) setting {
+	return setting{flag: "secret", field: field, help: "whether all of its values are secrets, or none; by default the store says"}
+}
+
 // ReadBackend reads the table [backend] of the resource file with that content, and returns its line too.
 func ReadBackend(file string, content []byte) (src Source, line int, warnings []string, err error) {
 	root, err := tomlfile.Parse(file, content)
@@ -73,8 +85,7 @@ func ReadBackend(file string, content []byte) (src Source, line int, warnings []
 func (l *loader) readSource(header tomlfile.Entry, t *tomlfile.Table) (src Source, faults []error) {
 	own := &loader{Settings: defaults(), from: map[string]layer{}, variables: l.variables}
 	own.Backend, own.table = "", table(&own.Settings)
-	known := append(own.storeSettings(),
-		setting{flag: "name", field: &src.Name}, setting{flag: "mount", field: &src.Mount}, setting{flag: "optional", field: &src.Optional})
+	known := own.sourceSettings(&src)
 	var others []tomlfile.Entry
 	for _, e := range t.Entries() {
 		if i := slices.IndexFunc(known, func(s setting) bool { return slices.Contains(s.keys(), e.Name()) }); i < 0 {
@@ -110,7 +121,7 @@ func (l *loader) readOption(e tomlfile.Entry, known []setting, src *Source) erro
 	// Any other value is a plugin's option of that name.
 	if _, isBool := e.Value().(bool); e.Name() == "secret" && (isBool || KindOf(l.Backend).BuiltIn()) {
 		src.Secret = new(bool)
-		return l.readEntry(setting{field: src.Secret}, e)
+		return l.readEntry(secretSetting(src.Secret), e)
 	}
 	// Below a [table] line, a key meant for the whole file would be lost without a word.
 	if slices.ContainsFunc(l.table, func(s setting) bool { return slices.Contains(s.keys(), e.Name()) }) {

@@ -108,16 +108,20 @@ type Flag struct {
 
 // Flags returns every flag, in the order of the help.
 func Flags() (flags []Flag) {
-	words := map[string][]string{
+	for _, s := range table(&Settings{}) {
+		flags = append(flags, Flag{s.flag, s.arg, s.help, s.words()})
+	}
+	return flags
+}
+
+// words returns the usual values, if they are few.
+func (s setting) words() []string {
+	if c, ok := s.field.(choice); ok {
+		return c.words
+	}
+	return map[string][]string{
 		"backend":   Backends(),
 		"log-level": {"debug", "info", "warning", "error", "fatal"},
 		"scheme":    {"http", "https"},
-	}
-	for _, s := range table(&Settings{}) {
-		if c, ok := s.field.(choice); ok {
-			words[s.flag] = c.words
-		}
-		flags = append(flags, Flag{s.flag, s.arg, s.help, words[s.flag]})
-	}
-	return flags
+	}[s.flag]
 }

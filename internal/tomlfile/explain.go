@@ -36,7 +36,7 @@ var slips = []struct {
 		`KEY is not a string, a number, true or false; put text in quotes, as in key = "text"`},
 }
 
-// explain turns a parser's error into "path:line: cause; fix".
+// explain turns a parser's error into "path:line:column: cause; fix".
 func (f *file) explain(err error) error {
 	var failure toml.ParseError
 	errors.As(err, &failure)
@@ -44,7 +44,7 @@ func (f *file) explain(err error) error {
 	at := min(max(failure.Position.Start, 0), max(len(strings.TrimRight(f.text, "\n"))-1, 0))
 	line := f.lineAt(at)
 	advice := advise(failure, f.text[at:], strings.SplitN(f.text, "\n", line+1)[line-1])
-	return fmt.Errorf("%s:%d: %s", f.path, line, advice)
+	return fmt.Errorf("%s: %s", f.place(at), advice)
 }
 
 // advise names the slip, given the text from where the parser stopped, and that whole line.

@@ -2,6 +2,7 @@ package tomlfile
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -9,7 +10,7 @@ import (
 
 func TestDepthIsLimited(t *testing.T) {
 	for _, deep := range []string{"a = " + strings.Repeat("[", 1e6), "a = " + strings.Repeat("{a=", 1e5), strings.Repeat(`"a".`, 1e5) + "a = 1"} {
-		if _, err := Parse("f", []byte("\n"+deep)); !strings.Contains(fmt.Sprint(err), "f:2: the file nests deeper than the limit of 100") {
+		if _, err := Parse("f", []byte("\n"+deep)); !regexp.MustCompile(`^f:2:\d+: the file nests deeper than the limit of 100`).MatchString(fmt.Sprint(err)) {
 			t.Errorf("%.12q: got %v", deep, err)
 		}
 	}

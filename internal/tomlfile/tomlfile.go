@@ -1,5 +1,5 @@
 // Package tomlfile reads the TOML files that people write by hand. Every error
-// has the form "path:line: cause; fix", and none quotes a value, which may be a password.
+// has the form "path:line: cause; fix", with a column if it is one of syntax. None quotes a value, which may be a password.
 package tomlfile
 
 import (
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/BurntSushi/toml"
 
@@ -35,7 +36,9 @@ type Entry struct {
 type file struct {
 	path string
 	text string
-	meta toml.MetaData
+	// asTyped says that nothing has been put into text, so that its columns are those of the file.
+	asTyped bool
+	meta    toml.MetaData
 	// locating lets lines be asked for side by side, since the library writes to meta for that.
 	locating sync.Mutex
 }
@@ -43,21 +46,21 @@ type file struct {
 // Parse reads the content of the file at path. A byte-order mark, UTF-16 and
 // CRLF make no difference to the result.
 func Parse(path string, data []byte) (*Table, error) {
-	f, members, err := parse(path, data)
+	f, members, err := parse(path, data, true)
 	if err != nil {
 		return nil, err
 	}
 	return f.table(nil, members), nil
 }
 
-func parse(path string, data []byte) (*file, map[string]toml.Primitive, error) {
+func parse(path string, data []byte, asTyped bool) (*file, map[string]toml.Primitive, error) {
 	data, err := textfile.Decode(data)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s:1: %w; save the file as UTF-8", path, err)
 	}
-	f := &file{path: path, text: strings.ReplaceAll(string(data), "\r\n", "\n")}
+	f := &file{path: path, asTyped: asTyped, text: strings.ReplaceAll(string(data), "\r\n", "\n")}
 	if at := TooDeep(f.text); at >= 0 {
-		return nil, nil, fmt.Errorf("%s:%d: the file nests deeper than the limit of %d levels; flatten it", path, f.lineAt(at), MaxDepth)
+		return nil, nil, fmt.Errorf("%s: the file nests deeper than the limit of %d levels; flatten it", f.place(at), MaxDepth)
 	}
 	var members map[string]toml.Primitive
 	if f.meta, err = toml.Decode(f.text, &members); err != nil {
@@ -85,6 +88,15 @@ func (f *file) table(parent toml.Key, members map[string]toml.Primitive) *Table 
 // lineAt returns the line that holds a byte offset.
 func (f *file) lineAt(offset int) int {
 	return 1 + strings.Count(f.text[:min(max(offset, 0), len(f.text))], "\n")
+}
+
+// place returns "path:line:column" of a byte offset, counting characters from 1.
+func (f *file) place(offset int) string {
+	place, before := fmt.Sprintf("%s:%d", f.path, f.lineAt(offset)), f.text[:offset]
+	if !f.asTyped {
+		return place
+	}
+	return fmt.Sprintf("%s:%d", place, 1+utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]))
 }
 
 // Entries returns the table's entries in file order.

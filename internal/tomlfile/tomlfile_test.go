@@ -92,7 +92,7 @@ func TestSlips(t *testing.T) {
 	} {
 		for _, end := range []string{"", "\n", "\nlast = 1\n"} {
 			_, err := Parse("f.toml", []byte("[template]\nfirst = 1\n"+line+end))
-			if got := fmt.Sprint(err); !strings.HasPrefix(got, "f.toml:3: ") || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+			if got := fmt.Sprint(err); !strings.HasPrefix(got, "f.toml:3:") || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 				t.Errorf("%q: got %q, want line 3, %q and no value", line+end, got, want)
 			}
 		}
@@ -135,11 +135,17 @@ func TestConversions(t *testing.T) {
 	}
 }
 
+func TestColumnCountsCharacters(t *testing.T) {
+	if _, err := Parse("f", []byte("\ufeffa = 1\r\n'é' = text\r\n")); !strings.HasPrefix(fmt.Sprint(err), "f:2:7: ") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{sample, "", "=", "\n\n[", "a = [\n", "\"\" = 1", "[[a]]\nb = 1\n[a.c]\nd = 2", "\xff\xfe\x00"} {
 		f.Add(seed)
 	}
-	form := regexp.MustCompile(`(?s)^f:[1-9]\d*: .+; .+`)
+	form := regexp.MustCompile(`(?s)^f:[1-9]\d*(:[1-9]\d*)?: .+; .+`)
 	f.Fuzz(func(t *testing.T, text string) {
 		table, err := Parse("f", []byte(text))
 		if err == nil {

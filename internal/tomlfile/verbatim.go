@@ -22,7 +22,7 @@ func ParseVerbatim(path string, data []byte) (*Table, error) {
 	if at := tooManyNames(text); at >= 0 && TooDeep(text) < 0 {
 		return nil, fmt.Errorf("%s:%d: the keys, spelled out, pass the limit for TOML; nest less deeply, or write the file as JSON", path, 1+strings.Count(text[:at], "\n"))
 	}
-	f, _, err := parse(path, quote(text, looseInteger.MatchString))
+	f, _, err := parse(path, quote(text, looseInteger.MatchString), false)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,10 @@
 package spec
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"path"
 	"path/filepath"
@@ -86,13 +88,21 @@ func (s *Resource) planForEach() (err error) {
 	}
 	switch {
 	case err != nil:
-		return e.Errorf("%v", err)
+		return cmp.Or(s.checkDest(), e.Errorf("%v", err))
 	case one == two:
 		return e.Errorf(`dest must differ for each child of for_each; write it as in dest = "/etc/nginx/conf.d/{{.Name}}.conf"`)
 	}
 	f.sample, f.inFolder = f.steps(one), filepath.Dir(one) != filepath.Dir(two)
 	if f.sample[0] == ".." {
 		return e.Errorf("dest must stay inside %s, the folder before its first {{", f.Root)
+	}
+	return nil
+}
+
+// checkDest returns the first fault that can be seen in dest without a render.
+func (s *Resource) checkDest() error {
+	if errs, _ := template.Check("dest", []byte(s.Dest), template.Options{}, template.Input{Roots: []string{"/"}, Data: Item{}}); len(errs) > 0 {
+		return fmt.Errorf("%s: %s", s.At("dest"), errs[0])
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/internal/format"
+	"github.com/confd/confd/internal/schema"
 	"github.com/confd/confd/internal/shell"
 	"github.com/confd/confd/internal/tomlfile"
 )
@@ -46,42 +47,144 @@ func expanded(decode decoder) decoder {
 	}
 }
 
-// decoders has every key of the table [template].
-var decoders = map[string]decoder{
-	"src":               expanded(field(tomlfile.Entry.String, func(s *Resource) *string { return &s.Src })),
-	"dest":              expanded(decodeDest),
-	"for_each":          expanded(decodeForEach),
-	"left_delimiter":    field(readDelimiter, func(s *Resource) *string { return &s.delimiters.Left }),
-	"right_delimiter":   field(readDelimiter, func(s *Resource) *string { return &s.delimiters.Right }),
-	"output_format":     field(readFormat, func(s *Resource) *string { return &s.Format }),
-	"prefix":            expanded(field(tomlfile.Entry.String, func(s *Resource) *string { return &s.Scope.Prefix })),
-	"keys":              expanded(field(tomlfile.Entry.Strings, func(s *Resource) *[]string { return &s.Scope.Keys })),
-	"allow_empty":       field(tomlfile.Entry.Bool, func(s *Resource) *bool { return &s.Scope.AllowEmpty }),
-	"sources":           expanded(decodeSources),
-	"mode":              decodeMode,
-	"uid":               field(readID, func(s *Resource) *string { return &s.access.uid }),
-	"gid":               field(readID, func(s *Resource) *string { return &s.access.gid }),
-	"owner":             expanded(field(readAccount, func(s *Resource) *string { return &s.access.owner })),
-	"group":             expanded(field(readAccount, func(s *Resource) *string { return &s.access.group })),
-	"check_cmd":         decodeCheck,
-	"check_cmd_timeout": field(tomlfile.Entry.Duration, func(s *Resource) *time.Duration { return &s.CheckTimeout }),
-	"required_keys":     expanded(field(readPatterns, func(s *Resource) *[]string { return &s.requiredKeys })),
-	"reload_group":      field(tomlfile.Entry.String, func(s *Resource) *string { return &s.ReloadGroup }),
-	"depends_on":        field(tomlfile.Entry.Strings, func(s *Resource) *[]string { return &s.DependsOn }),
-	"bundle":            decodeBundle,
+// templateKeys has every key of the table [template].
+var templateKeys = map[string]struct {
+	schema schema.Schema
+	decode decoder
+}{
+	"src": {
+		schema.String("The template, as a path under templates/."),
+		expanded(field(tomlfile.Entry.String, func(s *Resource) *string { return &s.Src })),
+	},
+	"dest": {
+		schema.String("The file to write. With for_each it is a template, as in /etc/app/{{.Name}}.conf."),
+		expanded(decodeDest),
+	},
+	"for_each": {
+		schema.String("A key. Each of its children gets a file of its own."),
+		expanded(decodeForEach),
+	},
+	"left_delimiter": {
+		schema.Matching("Opens an action in the template, in place of {{.", `^\S+$`),
+		field(readDelimiter, func(s *Resource) *string { return &s.delimiters.Left }),
+	},
+	"right_delimiter": {
+		schema.Matching("Closes an action in the template, in place of }}.", `^\S+$`),
+		field(readDelimiter, func(s *Resource) *string { return &s.delimiters.Right }),
+	},
+	"output_format": {
+		schema.Choice("The output must parse in this format, or dest is left alone.", append(format.Names(), "yml", "")...),
+		field(readFormat, func(s *Resource) *string { return &s.Format }),
+	},
+	"prefix": {
+		schema.String("Put before each of keys, and removed from what the template sees."),
+		expanded(field(tomlfile.Entry.String, func(s *Resource) *string { return &s.Scope.Prefix })),
+	},
+	"keys": {
+		schema.Strings("The keys to fetch, each with all below it. The template sees no others."),
+		expanded(field(tomlfile.Entry.Strings, func(s *Resource) *[]string { return &s.Scope.Keys })),
+	},
+	"allow_empty": {
+		schema.Bool("Render even if the store has lost its keys, or for_each has no children at start."),
+		field(tomlfile.Entry.Bool, func(s *Resource) *bool { return &s.Scope.AllowEmpty }),
+	},
+	"sources": {
+		schema.Strings("The names of the sources to read. By default, all of them."),
+		expanded(decodeSources),
+	},
+	"mode": {
+		schema.IntOr(`The permissions of dest in octal, such as "0644". By default, those that it has.`, 0, `^\s*((0o?)?[0-7]{1,4})?\s*$`),
+		decodeMode,
+	},
+	"uid": {
+		schema.Int("The number of the user who owns dest. It beats owner.", -1),
+		field(readID, func(s *Resource) *string { return &s.access.uid }),
+	},
+	"gid": {
+		schema.Int("The number of the group of dest. It beats group.", -1),
+		field(readID, func(s *Resource) *string { return &s.access.gid }),
+	},
+	"owner": {
+		schema.IntOr("The user who owns dest, by name or number.", 0, ""),
+		expanded(field(readAccount, func(s *Resource) *string { return &s.access.owner })),
+	},
+	"group": {
+		schema.IntOr("The group of dest, by name or number.", 0, ""),
+		expanded(field(readAccount, func(s *Resource) *string { return &s.access.group })),
+	},
+	"check_cmd": {
+		schema.String("A command that must accept the new file, {{.src}}, before that replaces dest."),
+		decodeCheck,
+	},
+	"check_cmd_timeout": {
+		schema.Duration("The time limit for check_cmd and verify_cmd. The default is 60s, and 0 is none."),
+		field(tomlfile.Entry.Duration, func(s *Resource) *time.Duration { return &s.CheckTimeout }),
+	},
+	"required_keys": {
+		schema.Strings("Patterns that must each match a key, or dest is left alone."),
+		expanded(field(readPatterns, func(s *Resource) *[]string { return &s.requiredKeys })),
+	},
+	"reload_group": {
+		schema.String("Resources with the same name here share one reload. By default, those with the same reload_cmd do."),
+		field(tomlfile.Entry.String, func(s *Resource) *string { return &s.ReloadGroup }),
+	},
+	"depends_on": {
+		schema.Strings("The resources to apply before this one."),
+		field(tomlfile.Entry.Strings, func(s *Resource) *[]string { return &s.DependsOn }),
+	},
+	"bundle": {
+		schema.Strings("A label shared by resources that change together or not at all, or a list of the others."),
+		decodeBundle,
+	},
 
-	"reload_cmd":          shared(readCommand),
-	"reload_signal":       shared(readSignal),
-	"pid_file":            expanded(shared(tomlfile.Entry.String)),
-	"verify_cmd":          shared(readGuard),
-	"health_cmd":          shared(readGuard),
-	"health_timeout":      shared(readHealthTimeout),
-	"reload_cmd_timeout":  shared(tomlfile.Entry.Duration),
-	"on_reload_failure":   shared(readOnFailure),
-	"reload_retries":      shared(readCount),
-	"debounce":            shared(tomlfile.Entry.Duration),
-	"max_wait":            shared(tomlfile.Entry.Duration),
-	"min_reload_interval": shared(tomlfile.Entry.Duration),
+	"reload_cmd": {
+		schema.String("A command that makes the service read the new files."),
+		shared(readCommand),
+	},
+	"reload_signal": {
+		schema.IntOr(`A signal to send in place of reload_cmd, such as "HUP", or "restart".`, 1, ""),
+		shared(readSignal),
+	},
+	"pid_file": {
+		schema.String("The file with the ID of the process that gets reload_signal. By default, the program that confd runs gets it."),
+		expanded(shared(tomlfile.Entry.String)),
+	},
+	"verify_cmd": {
+		schema.String("A command that must accept the installed files before the reload, or the old ones go back."),
+		shared(readGuard),
+	},
+	"health_cmd": {
+		schema.String("A command that must pass after the reload, or the old files go back."),
+		shared(readGuard),
+	},
+	"health_timeout": {
+		schema.Duration("How long the service has to become healthy. The default is 30s, and the least 3s."),
+		shared(readHealthTimeout),
+	},
+	"reload_cmd_timeout": {
+		schema.Duration("The time limit for reload_cmd. The default is 5m, and 0 is none."),
+		shared(tomlfile.Entry.Duration),
+	},
+	"on_reload_failure": {
+		schema.Choice("Whether to try a failed reload again, which is the default, or to put the old files back.", "retry", "rollback"),
+		shared(readOnFailure),
+	},
+	"reload_retries": {
+		schema.Int("How often -onetime tries a failed reload again. The default is 5.", 0),
+		shared(readCount),
+	},
+	"debounce": {
+		schema.Duration("With -watch, wait until the keys have not changed for this long."),
+		shared(tomlfile.Entry.Duration),
+	},
+	"max_wait": {
+		schema.Duration("The longest that a change waits for quiet. The default is four times debounce."),
+		shared(tomlfile.Entry.Duration),
+	},
+	"min_reload_interval": {
+		schema.Duration("The least time between two reloads."),
+		shared(tomlfile.Entry.Duration),
+	},
 }
 
 func decodeDest(s *Resource, e tomlfile.Entry) (err error) {

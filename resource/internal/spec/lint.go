@@ -10,6 +10,11 @@ func (s *Resource) Lint(templates *Templates, opts template.Options, p *Problems
 		p.Errorf("%v", err)
 	}
 	p.Warnings = append(p.Warnings, s.Warnings...)
+	if s.ForEach != nil && s.Err == nil {
+		if err := s.checkDest(); err != nil {
+			p.Errorf("%v", err)
+		}
+	}
 	s.lintCommands(p)
 	s.lintTemplate(templates, opts, p)
 }
@@ -39,6 +44,10 @@ func (s *Resource) lintTemplate(templates *Templates, opts template.Options, p *
 	if s.Sets("keys") && len(roots) == 0 && s.Err != nil {
 		roots = []string{"/"} // they could not be read, which has been reported
 	}
-	errs, warnings := template.Check(file, source, s.TemplateOptions(opts), template.Input{Roots: roots, Include: templates.Partial})
+	in := template.Input{Roots: roots, Include: templates.Partial}
+	if s.Sets("for_each") {
+		in.Data = Item{}
+	}
+	errs, warnings := template.Check(file, source, s.TemplateOptions(opts), in)
 	p.Errors, p.Warnings = append(p.Errors, errs...), append(p.Warnings, warnings...)
 }

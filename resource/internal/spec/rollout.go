@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/backends"
+	"github.com/confd/confd/internal/schema"
 	"github.com/confd/confd/internal/suggest"
 	"github.com/confd/confd/internal/tomlfile"
 )
@@ -37,45 +38,69 @@ func (r Rollout) LiveKeys() []string {
 var rolloutName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
 
 // rolloutKeys has every key of the table [rollout].
-var rolloutKeys = map[string]func(*Rollout, tomlfile.Entry) error{
-	"name": func(r *Rollout, e tomlfile.Entry) (err error) {
-		if r.Name, err = e.String(); err == nil && !rolloutName.MatchString(r.Name) {
-			err = e.Errorf("name becomes part of a key, so it may hold only letters, digits and ._- and be 128 long")
-		}
-		return err
-	},
-	"canary": func(r *Rollout, e tomlfile.Entry) (err error) {
-		if r.Canary, err = e.Int(); err == nil && r.Canary < 1 {
-			err = e.Errorf("canary must be 1 or more")
-		}
-		return err
-	},
-	"max_unavailable": decodeMaxUnavailable,
-	"bake": func(r *Rollout, e tomlfile.Entry) (err error) {
-		r.Bake, err = e.Duration()
-		return err
-	},
-	"live_keys": func(r *Rollout, e tomlfile.Entry) error {
-		keys, err := e.Strings()
-		for i, key := range keys {
-			if keys[i] = path.Join("/", key); strings.ContainsAny(key, "*\x00") || strings.TrimSpace(key) != key || key == "" {
-				return e.Errorf(`%q in live_keys is no key; name a folder, such as "/upstreams", with no pattern and no space around it`, key)
+var rolloutKeys = map[string]struct {
+	schema schema.Schema
+	decode func(*Rollout, tomlfile.Entry) error
+}{
+	"name": {
+		schema.Matching("Hosts with this name take a change in turn.", rolloutName.String()),
+		func(r *Rollout, e tomlfile.Entry) (err error) {
+			if r.Name, err = e.String(); err == nil && !rolloutName.MatchString(r.Name) {
+				err = e.Errorf("name becomes part of a key, so it may hold only letters, digits and ._- and be 128 long")
 			}
-		}
-		slices.Sort(keys)
-		r.live = strings.Join(slices.Compact(keys), "\x00")
-		return err
+			return err
+		},
 	},
-	"source": func(r *Rollout, e tomlfile.Entry) (err error) {
-		r.Source, err = e.String()
-		return err
+	"canary": {
+		schema.Int("How many hosts take a change first. The default is 1.", 1),
+		func(r *Rollout, e tomlfile.Entry) (err error) {
+			if r.Canary, err = e.Int(); err == nil && r.Canary < 1 {
+				err = e.Errorf("canary must be 1 or more")
+			}
+			return err
+		},
 	},
-	"path": func(r *Rollout, e tomlfile.Entry) error {
-		folder, err := e.String()
-		if r.Path = path.Join("/", strings.TrimSpace(folder)); err == nil && r.Path == "/" {
-			err = e.Errorf("no resource sees the keys below path, so it must be a folder of its own, such as %q", backends.RolloutPath)
-		}
-		return err
+	"max_unavailable": {
+		schema.IntOr(`The most hosts that take a change at once: a number, or a share. The default is "25%".`, 1, `^\s*[0-9]+\s*%?\s*$`),
+		decodeMaxUnavailable,
+	},
+	"bake": {
+		schema.Duration("How long health_cmd must keep passing before a host is done. The default is 30s with a health_cmd."),
+		func(r *Rollout, e tomlfile.Entry) (err error) {
+			r.Bake, err = e.Duration()
+			return err
+		},
+	},
+	"live_keys": {
+		schema.Strings("Keys that reach all hosts at once, each with all below it."),
+		func(r *Rollout, e tomlfile.Entry) error {
+			keys, err := e.Strings()
+			for i, key := range keys {
+				if keys[i] = path.Join("/", key); strings.ContainsAny(key, "*\x00") || strings.TrimSpace(key) != key || key == "" {
+					return e.Errorf(`%q in live_keys is no key; name a folder, such as "/upstreams", with no pattern and no space around it`, key)
+				}
+			}
+			slices.Sort(keys)
+			r.live = strings.Join(slices.Compact(keys), "\x00")
+			return err
+		},
+	},
+	"source": {
+		schema.String("The source whose keys are rolled out, and that keeps the record."),
+		func(r *Rollout, e tomlfile.Entry) (err error) {
+			r.Source, err = e.String()
+			return err
+		},
+	},
+	"path": {
+		schema.String("The folder of keys that holds the record. The default is " + backends.RolloutPath + "."),
+		func(r *Rollout, e tomlfile.Entry) error {
+			folder, err := e.String()
+			if r.Path = path.Join("/", strings.TrimSpace(folder)); err == nil && r.Path == "/" {
+				err = e.Errorf("no resource sees the keys below path, so it must be a folder of its own, such as %q", backends.RolloutPath)
+			}
+			return err
+		},
 	},
 }
 
@@ -107,10 +132,10 @@ func (s *Resource) decodeRollout() error {
 	}
 	r := Rollout{Path: backends.RolloutPath, Canary: 1, MaxPercent: 25, Bake: -1}
 	for _, e := range table.Entries() {
-		decode, known := rolloutKeys[e.Name()]
+		key, known := rolloutKeys[e.Name()]
 		switch nearest := suggest.Nearest(e.Name(), slices.Sorted(maps.Keys(rolloutKeys))); {
 		case known:
-		case decoders[e.Name()] != nil:
+		case templateKeys[e.Name()].decode != nil:
 			return e.Errorf("%s belongs to [template]; move it above the line [rollout]", e.Key)
 		case nearest != "":
 			return e.Errorf("[rollout] has no key %q; did you mean %q?", e.Key, nearest)
@@ -120,7 +145,7 @@ func (s *Resource) decodeRollout() error {
 		if e, err = e.Expand(s.opts.Machine.LookupEnv); err != nil {
 			return err
 		}
-		if err := decode(&r, e); err != nil {
+		if err := key.decode(&r, e); err != nil {
 			return err
 		}
 	}

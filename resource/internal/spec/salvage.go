@@ -26,7 +26,7 @@ func (s *Resource) salvage() {
 			continue
 		}
 		for _, e := range table.Entries() {
-			if _, read := s.entries[e.Name()]; !read && decoders[e.Name()](s, e) == nil {
+			if _, read := s.entries[e.Name()]; !read && templateKeys[e.Name()].decode(s, e) == nil {
 				s.note(e)
 			}
 		}

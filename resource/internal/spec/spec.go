@@ -97,12 +97,12 @@ func (s *Resource) decode(data []byte) {
 	}
 	strays := map[string]tomlfile.Entry{} // by the key that each resembles
 	for _, e := range table.Entries() {
-		if decode, known := decoders[e.Name()]; known {
+		if key, known := templateKeys[e.Name()]; known {
 			s.note(e)
-			s.fault(decode(s, e))
+			s.fault(key.decode(s, e))
 		} else if e.Name() == "rollout" {
 			s.fault(e.Errorf("rollout is a table of its own; write [rollout] on a line below all keys of [template]"))
-		} else if nearest := suggest.Nearest(e.Name(), slices.Sorted(maps.Keys(decoders))); nearest != "" {
+		} else if nearest := suggest.Nearest(e.Name(), slices.Sorted(maps.Keys(templateKeys))); nearest != "" {
 			strays[nearest] = e
 			s.warn(e.Errorf("unknown key %q is ignored; did you mean %q?", e.Key, nearest))
 		} else {
