@@ -54,6 +54,9 @@ func (t *Template) unknownFunction(name string) fault {
 	if _, ok := t.secretFuncs()[name]; ok {
 		return fault{name + " needs a PGP keyring", "give one with -secret-keyring"}
 	}
+	if slices.Contains(consulTemplateFuncs, name) {
+		return fault{fmt.Sprintf("function %q not defined", name), "it is consul-template's, so see docs/from-consul-template.md"}
+	}
 	return fault{fmt.Sprintf("function %q not defined", name), nearest(name, t.functionNames(), seeReference)}
 }
 

@@ -45,6 +45,9 @@ type pkiResult struct {
 
 func (r pkiResult) Key() string { return r.key() }
 
+// Data is the result itself. Vault Agent's manual spells the fields as .Data.Cert and so on.
+func (r pkiResult) Data() pkiResult { return r }
+
 // String is what the result prints as when no field is taken.
 func (r pkiResult) String() string { return r.Cert + r.Key() + r.CA }
 

@@ -25,6 +25,9 @@ const (
 var (
 	operators = []string{"eq", "ne", "lt", "le", "gt", "ge", "and", "or"}
 	builtins  = []string{"and", "call", "index", "len", "not", "or", "slice"}
+
+	// consulTemplateFuncs are those that fetch data there. The nearest name here would mislead, as keys does for key.
+	consulTemplateFuncs = []string{"key", "keyExists", "keyOrDefault", "safeLs", "safeTree", "secret", "secrets", "service", "services"}
 )
 
 var parseRules = []rule{
