@@ -69,10 +69,10 @@ func TestEncodeLoadsBack(t *testing.T) {
 		}
 		return s
 	}
-	for range 200 {
+	for range 40 {
 		var changes []memkv.Change
 		notes, known := map[string]string{}, []string{"/"}
-		for range random.IntN(200) {
+		for range random.IntN(1000) {
 			c := memkv.Change{Key: path.Join(known[random.IntN(len(known))], text(2)), Value: text(1 + 5*random.IntN(2))}
 			if c.Marker = c.Value == "" && random.IntN(2) == 0; random.IntN(4) == 0 {
 				notes[c.Key] = "note"
