@@ -5,9 +5,9 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-# VERSION is for a source tree without .git.
-ARG TARGETOS TARGETARCH VERSION
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -buildvcs=auto -ldflags="-s -w -X main.stamped=$VERSION" -o bin/confd ./cmd/confd
+# VERSION is for a source tree without .git. TAGS=minimal leaves out the stores that need a client library.
+ARG TARGETOS TARGETARCH VERSION TAGS
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -tags "$TAGS" -trimpath -buildvcs=auto -ldflags="-s -w -X main.stamped=$VERSION" -o bin/confd ./cmd/confd
 
 # --target nginx: confd with an nginx for check_cmd to run.
 FROM nginx:1.28.0-alpine AS nginx

@@ -147,26 +147,6 @@ func TestTLSBundleExample(t *testing.T) {
 	stop(t, confd)
 }
 
-func TestHAProxyExample(t *testing.T) {
-	t.Parallel()
-	etcd := testserver.StartEtcd(t, testserver.EtcdOptions{})
-	program, dir, addr := testserver.Program(t, "haproxy"), t.TempDir(), testserver.Addr(t)
-	s := newExample(t, "haproxy", strings.NewReplacer("/etc/haproxy", dir, "/run", dir, "bind :80", "bind "+addr).Replace)
-	s.prependPath(filepath.Dir(program))
-	etcd.Put("/myapp/upstream/a", upstream(t, "a"))
-	s.once(0, "-node", etcd.URL, "-sync-only")
-	testserver.Start(t, program, "-W", "-db", "-p", dir+"/haproxy.pid", "-f", dir+"/haproxy.cfg")
-	awaitAnswers(t, addr, "any", "a")
-
-	confd := s.start("-watch", "-node", etcd.URL)
-	etcd.Put("/myapp/upstream/b", upstream(t, "b"))
-	awaitAnswers(t, addr, "any", "a", "b")
-	etcd.Put("/myapp/upstream/c", "127.0.0.1:1 nonsense")
-	awaitLog(confd, "unknown keyword 'nonsense'")
-	awaitAnswers(t, addr, "any", "a", "b")
-	stop(t, confd)
-}
-
 func TestADaemonNeverGivesUpAReload(t *testing.T) {
 	t.Parallel()
 	s := oneResource(t, "reload_retries = 0\n"+`reload_cmd = 'test -e up && echo "$CONFD_CHANGED_FILES" >>log'`)

@@ -47,6 +47,9 @@ func TestDist(t *testing.T) {
 	name := "confd-" + version + "-linux-" + runtime.GOARCH
 	sums := run(t, dist, "sha256sum", "--check", "SHA256SUMS")
 	wantIn(t, sums, name+": OK\n"+name+".deb: OK\n"+name+".rpm: OK\n")
+	minimal := "confd-minimal" + strings.TrimPrefix(name, "confd")
+	wantIn(t, sums, minimal+": OK\n")
+	wantMinimal(t, filepath.Join(dist, minimal))
 	for _, plugin := range []string{"confd-backend-asg", "confd-backend-heat"} {
 		wantIn(t, sums, plugin+strings.TrimPrefix(name, "confd")+": OK\n")
 		wantIn(t, run(t, root, filepath.Join(root, "usr/bin", plugin), "describe"), `"watch":false`)

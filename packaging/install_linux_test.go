@@ -41,12 +41,22 @@ func TestDockerBuildCommand(t *testing.T) {
 	}
 	src := t.TempDir()
 	run(t, "..", "sh", "-c", `git archive HEAD | tar -xC "$1"`, "sh", src)
-	run(t, src, "env", "VERSION=v1.2.3-rc1", "sh", "-c", command[1])
+	run(t, src, "env", "VERSION=v1.2.3-rc1", "TAGS=", "sh", "-c", command[1])
 	wantVersion(t, filepath.Join(src, "bin/confd"), `1\.2\.3-rc1`, "unknown")
+	wantIn(t, run(t, src, "bin/confd", "backends"), "etcd")
+	run(t, src, "env", "TAGS=minimal", "sh", "-c", command[1])
+	wantMinimal(t, filepath.Join(src, "bin/confd"))
 
 	if hidden := run(t, "..", "git", "ls-files", "--cached", "--ignored", "--exclude-from=.dockerignore"); hidden != "" {
 		t.Errorf("without these files the image's version would be dirty:\n%s", hidden)
 	}
+}
+
+func wantMinimal(t *testing.T, confd string) {
+	t.Helper()
+	wantRender(t, confd)
+	out, _ := try(".", confd, "keys", "-backend", "etcd", "-config-file", os.DevNull)
+	wantIn(t, out, "this build leaves out the etcd backend")
 }
 
 // head returns the checkout's commit.
