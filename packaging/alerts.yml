@@ -84,7 +84,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The certificate in {{ $labels.dest }} on {{ $labels.instance }} has not been renewed"
-          description: "It is still valid. confd status says for how long, and what stands in the way."
+          description: "confd status says how long it has left, and what stands in the way."
 
       - alert: ConfdCertificateExpiring
         expr: >-

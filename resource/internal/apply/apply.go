@@ -22,8 +22,8 @@ type Change struct {
 	Repeat bool
 	// Suspect says that health_cmd has refused it before, so that it may go in only where that can judge it again.
 	Suspect bool
-	// Paired says that it replaces a certificate or a key whose other half is in another file.
-	Paired bool
+	// Halves are the certificates and keys that it replaces, and whose other halves are in other files.
+	Halves []Half
 	// Replaces is an earlier change of this transaction to the same files.
 	Replaces *Change
 }
@@ -111,7 +111,7 @@ type Host interface {
 	Installed(*Change) []string
 	// Commit makes the files final. Without it, the next run puts back those that are reversible.
 	Commit()
-	// Unpaired returns, for each change that is in and Paired, an error if the other half of what it has replaced is still there.
+	// Unpaired returns, for each change that is in and has Halves, an error if the other half of what it has replaced is still there.
 	Unpaired(changes []*Change) []error
 	Verify(ctx context.Context, dests []string) error
 	// Reload returns the dests that the service has not taken.

@@ -19,6 +19,8 @@ type bisect struct {
 	now      func() time.Time
 	thorough bool
 
+	// units has, for each change, those that it is only tried with, and itself.
+	units [][]int
 	live  []bool
 	tried map[string]bool
 	began time.Time
@@ -34,6 +36,12 @@ type bisect struct {
 // which only the right change mends.
 func (b *bisect) run(fresh int) (sound bool) {
 	b.live, b.tried, b.began = make([]bool, len(b.changes)), map[string]bool{}, b.now()
+	b.units = make([][]int, len(b.changes))
+	for _, unit := range Units(b.changes) {
+		for _, i := range unit {
+			b.units[i] = unit
+		}
+	}
 	if b.admit(b.rest(len(b.live))) {
 		return true
 	}
@@ -120,10 +128,15 @@ func (b *bisect) withNeeds(run, all []int) []int {
 }
 
 // admit makes the changes live if they pass beside those that already are.
-func (b *bisect) admit(changes []int) bool {
+func (b *bisect) admit(wanted []int) bool {
 	set := slices.Clone(b.live)
-	for _, i := range changes {
-		set[i] = true
+	var changes []int
+	for _, first := range wanted {
+		for _, i := range b.units[first] {
+			if !set[i] {
+				set[i], changes = true, append(changes, i)
+			}
+		}
 	}
 	out := b.stepsOut(set)
 	for _, i := range changes {

@@ -23,8 +23,6 @@ type Staged interface {
 	Files() []*stage.File
 	// Contested reports whether dest was locked when it was compared.
 	Contested() bool
-	// Replaced returns the halves of pairs that the files take away.
-	Replaced() []Half
 }
 
 // Machine is the Host of real files and commands. Close it after Run.
@@ -65,7 +63,7 @@ func (m *Machine) Prepare(ctx context.Context, changes []*Change) []error {
 	m.recovered = false
 	for i, c := range changes {
 		m.files = append(m.files, filesOf(c)...)
-		back := m.Policy.Reversible() || len(c.Dests) > 1 || c.Paired
+		back := m.Policy.Reversible() || len(c.Dests) > 1 || len(c.Halves) > 0
 		if errs[i] = m.acquire(ctx, c, back); errs[i] != nil {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"crypto"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +17,9 @@ import (
 
 // longestPEM bounds what is read of a file in the search for keys and certificates.
 const longestPEM = 16 << 20
+
+// ErrUnpaired is why a change that would leave the other half of a pair behind is held.
+var ErrUnpaired = errors.New("a certificate and its key change together")
 
 // Half is a certificate whose key is not in the same file, or such a key.
 type Half struct {
@@ -75,6 +79,33 @@ func HalvesIn(path string) []Half {
 	return Halves(content)
 }
 
+// Units parts changes, by index and in their order, into the smallest sets that keep each certificate with its key.
+func Units(changes []*Change) (units [][]int) {
+	sharing := map[string][]int{}
+	for i, c := range changes {
+		for _, h := range c.Halves {
+			sharing[h.publicKey] = append(sharing[h.publicKey], i)
+		}
+	}
+	placed := make([]bool, len(changes))
+	for first := range changes {
+		var unit []int
+		for next := []int{first}; len(next) > 0; next = next[1:] {
+			if i := next[0]; !placed[i] {
+				placed[i], unit = true, append(unit, i)
+				for _, h := range changes[i].Halves {
+					next = append(next, sharing[h.publicKey]...)
+					delete(sharing, h.publicKey)
+				}
+			}
+		}
+		if unit != nil {
+			units = append(units, unit)
+		}
+	}
+	return units
+}
+
 // Unpaired looks for what the changes have left behind in the group's files.
 func (m *Machine) Unpaired(changes []*Change) []error {
 	holders := map[Half][]string{}
@@ -85,10 +116,10 @@ func (m *Machine) Unpaired(changes []*Change) []error {
 	}
 	errs := make([]error, len(changes))
 	for i, c := range changes {
-		for _, h := range c.Staged.(Staged).Replaced() {
+		for _, h := range c.Halves {
 			if files := holders[h.other()]; len(files) > 0 {
-				errs[i] = status.During(status.Check, fmt.Errorf("a certificate and its key change together, and %s has not changed; see why in confd status, since this file follows as soon as that does",
-					strings.Join(files, ", ")))
+				errs[i] = status.During(status.Check, fmt.Errorf("%w, and %s has not changed; see why in confd status, since this file follows as soon as that does",
+					ErrUnpaired, strings.Join(files, ", ")))
 			}
 		}
 	}
@@ -98,7 +129,7 @@ func (m *Machine) Unpaired(changes []*Change) []error {
 // keepPairs takes out the changes that would part a certificate from its key, and reports whether there were any.
 func (t *transaction) keepPairs() (dropped bool) {
 	for again := true; again && !t.unsound; {
-		halves := slices.DeleteFunc(slices.Clone(t.live), func(c *Change) bool { return !c.Paired })
+		halves := slices.DeleteFunc(slices.Clone(t.live), func(c *Change) bool { return len(c.Halves) == 0 })
 		if again = false; len(halves) == 0 {
 			break
 		}

@@ -59,7 +59,7 @@ type Pool struct {
 	swept      time.Time
 }
 
-// answer is a certificate, or why there is none. With neither, a placeholder stands in.
+// answer is a certificate, or why there is none.
 type answer struct {
 	cert *Cert
 	err  error
@@ -98,10 +98,12 @@ func (p *Pool) Open() { p.ctx, p.cancel = context.WithCancel(context.Background(
 func (p *Pool) Configure(opts Options) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.opts = opts
 	for _, e := range p.entries {
-		e.answered = e.answered && (!opts.Single || e.shown.err == nil)
+		if e.shown.err != nil && (opts.Single || opts.Looking != p.opts.Looking) {
+			e.answered = false
+		}
 	}
+	p.opts = opts
 }
 
 // Close ends the run and its requests.
@@ -131,13 +133,14 @@ type Use struct {
 	answer
 }
 
-// Result returns what the template is to get. Taken is called when that takes the key.
-func (u Use) Result(taken func()) (template.Certificate, error) {
-	if u.err != nil {
-		return template.Certificate{}, u.err
+// Result returns what the template is to get, which for a render that is only looking may be a placeholder.
+// Taken is called when the template takes the key.
+func (u Use) Result(looking bool, taken func()) (template.Certificate, error) {
+	if u.cert == nil && looking {
+		return template.PlaceholderCertificate(u.entry.request), nil
 	}
 	if u.cert == nil {
-		return template.PlaceholderCertificate(u.entry.request), nil
+		return template.Certificate{}, u.err
 	}
 	return template.Certificate{Cert: u.cert.Cert, CA: u.cert.CA, CAChain: u.cert.CAChain, Key: func() string {
 		taken()
@@ -154,8 +157,8 @@ func (u Use) Secret() memkv.Pair {
 	return p
 }
 
-// Ask answers a resource that has those sources. If wait is not nil, the answer is only a
-// placeholder: the render may go on to find its other requests, but must be repeated once wait is closed.
+// Ask answers a resource that has those sources. If wait is not nil, there is no answer
+// yet: the render may look on to find its other requests, but must be repeated once wait is closed.
 func (p *Pool) Ask(g Generation, sources []backends.Source, request template.CertificateRequest) (_ Use, wait <-chan struct{}) {
 	e := p.entry(sources, request)
 	p.mu.Lock()
@@ -223,8 +226,6 @@ func (p *Pool) latest(e *entry, now time.Time) answer {
 	switch {
 	case e.cert.valid(now) || e.cert != nil && e.answered && e.shown.cert == e.cert: // other changes to its files must go on
 		return answer{cert: e.cert}
-	case p.opts.Looking:
-		return answer{}
 	case !e.source.Issues:
 		return answer{err: errNoVault}
 	case e.err != nil:
@@ -244,6 +245,6 @@ func Kept(opts Options, taken func(memkv.Pair)) func(template.CertificateRequest
 	p.opts, p.opts.Looking = opts, true
 	return func(request template.CertificateRequest) (template.Certificate, error) {
 		use, _ := p.Ask(0, nil, request)
-		return use.Result(func() { taken(use.Secret()) })
+		return use.Result(true, func() { taken(use.Secret()) })
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Uses has the certificates that the targets of one step have asked for. The zero value has none.
@@ -76,6 +77,26 @@ func (u *Uses) Renewed(target string, files []File) bool {
 		}
 	}
 	return false
+}
+
+// RetryAfter returns how long files may stay rejected if their certificates are to have a few
+// more tries before the last ones expire. It is 0 if the target's dests have them all.
+func (u *Uses) RetryAfter(target string, files []File) (wait time.Duration) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, f := range files {
+		for _, use := range f.Uses {
+			if use.cert == nil || slices.ContainsFunc(u.targets[target], func(old file) bool {
+				return slices.ContainsFunc(old.applied, func(had Use) bool { return had.cert == use.cert })
+			}) {
+				continue
+			}
+			if own := max(use.cert.expires.Sub(use.cert.renews)/4, firstRetry); wait == 0 || own < wait {
+				wait = own
+			}
+		}
+	}
+	return wait
 }
 
 // Outdated returns the targets whose last render has had an answer that generation g replaces.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/confd/confd/resource/internal/apply"
 	"github.com/confd/confd/resource/internal/certs"
+	"github.com/confd/confd/resource/internal/spec"
+	"github.com/confd/confd/resource/status"
 	"github.com/confd/confd/template"
 )
 
@@ -24,7 +26,8 @@ func (j *job) run(ctx context.Context, i int, e *edition, isEdit bool) (o *outpu
 			j.Input.Secrets.Decrypt("", use.Secret())
 			// A certificate alone is no secret, but a rollback to it would part it from its key.
 			o.certificates, o.private = append(o.certificates, use), true
-			return use.Result(func() { o.secret = true })
+			o.volatile = o.volatile || use.Secret().Value == "" // a placeholder must not outlast Noop
+			return use.Result(j.Noop || wait != nil, func() { o.secret = true })
 		}
 		if o.content, err = e.render(ctx, in, isEdit); len(waits) == 0 {
 			return o, err
@@ -60,12 +63,9 @@ func (c *Change) certificates() []certs.File {
 }
 
 // noteHalves finds the certificates and keys that dest has without their other half, and is about to lose.
-func (c *Change) noteHalves(dest string, o *output) {
-	if len(o.certificates) > 0 {
+func (c *Change) noteHalves(s *spec.Resource, dest string, o *output) {
+	if len(o.certificates) > 0 || c.kind == status.Rollback && len(s.Certificates) > 0 {
 		kept := apply.Halves(o.content)
 		c.halves = append(c.halves, slices.DeleteFunc(apply.HalvesIn(dest), func(h apply.Half) bool { return slices.Contains(kept, h) })...)
 	}
 }
-
-// Replaced returns what noteHalves has found.
-func (c *Change) Replaced() []apply.Half { return c.halves }

@@ -108,7 +108,7 @@ func (c *Change) stage(i int) (f *stage.File, err error) {
 			c.renderer.logOnce(c.Setup, slog.LevelInfo, fmt.Sprintf("%s holds a secret, so it is made with mode %04o; set mode in %s for another", file.Typed, want.Mode, s.File))
 		}
 		c.noteOld(i, file.Path, dest, o)
-		c.noteHalves(file.Path, o)
+		c.noteHalves(s, file.Path, o)
 		c.staged, c.contested = append(c.staged, f), c.contested || locked
 		return f, nil
 	}

@@ -62,7 +62,7 @@ type output struct {
 	sum     string
 	// secret says that the template has been given a secret, and private that or a value of unknown kind.
 	secret, private bool
-	// volatile says that it has a value from a file which nothing watches, so that it is made anew each time.
+	// volatile says that it has a value from a file which nothing watches, or a placeholder, so that it is made anew each time.
 	volatile     bool
 	reads        []string
 	certificates []certs.Use
@@ -99,6 +99,7 @@ func (r *Renderer) Render(ctx context.Context, request schedule.Request, checks 
 		c.explain()
 	}
 	r.end(j, outdated)
+	result.RetryAfter = r.Uses.RetryAfter(j.id, c.certificates())
 	return c.result(ctx, result)
 }
 
@@ -113,7 +114,7 @@ func (c *Change) result(ctx context.Context, result schedule.Rendered) schedule.
 		c.err = ctx.Err()
 	}
 	result.Change, result.Sum, result.Sums, result.Notes = c, c.sum, c.sums, c.notes
-	result.Err, result.Refused, result.Differs, result.Paired = c.err, c.refused, c.differs, len(c.halves) > 0
+	result.Err, result.Refused, result.Differs, result.Halves = c.err, c.refused, c.differs, c.halves
 	for _, f := range c.staged {
 		if result.Dests = append(result.Dests, f.Dest); f.Removes() {
 			result.Removed = append(result.Removed, f.Dest)

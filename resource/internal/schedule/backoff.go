@@ -45,6 +45,9 @@ func (s *State) wakeRetries(g *group) {
 		g.appealAt = time.Time{}
 		s.retryVerified(g)
 	}
+	if !g.forgiveAt.IsZero() && !g.forgiveAt.After(s.now) {
+		s.forgiveRenewals(g)
+	}
 	if g.retryAt.IsZero() || g.retryAt.After(s.now) {
 		return
 	}

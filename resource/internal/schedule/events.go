@@ -153,8 +153,10 @@ type Rendered struct {
 	Sums []string
 	// Refused says that Sum is one of the request's, and Differs that -noop has left dest as it is.
 	Refused, Differs bool
-	// Paired is as for apply.Change.
-	Paired bool
+	// Halves are as for apply.Change.
+	Halves []apply.Half
+	// RetryAfter, if not 0, is how long a rejection of this content may last, since it has a new certificate.
+	RetryAfter time.Duration
 	// Edited says that the content is from a template that has not been applied yet. Fallback
 	// says that it is from the last good one, as the edited one was refused or failed with EditErr.
 	Edited, Fallback bool

@@ -37,6 +37,8 @@ type group struct {
 	heir *group
 	// retryAt is when a failure is next due, and appealAt when the rejections by verify_cmd get another try.
 	retryAt, appealAt time.Time
+	// forgiveAt is the earliest of those of its targets.
+	forgiveAt time.Time
 	// trials are the parts of refused batches that have yet to go alone; tried says that the last round was one.
 	trials [][]*target
 	tried  bool

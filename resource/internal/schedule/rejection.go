@@ -106,6 +106,7 @@ func (t *target) reject(s *State, c *change, by judge, batch uint64) {
 	t.setRejection(r)
 	if t.held, t.holds = false, 0; by != suspected {
 		t.logRejection(s, c)
+		t.limitRejection(s, c)
 		c.outcome = status.Rejected
 	}
 	if t.err = c.err; c.Edited && by != suspected {
@@ -113,6 +114,26 @@ func (t *target) reject(s *State, c *change, by judge, batch uint64) {
 		return
 	}
 	t.arrive(s, c, NotApplied)
+}
+
+// limitRejection plans another try for a new certificate. No edit will come to end its rejection, and the old one expires.
+func (t *target) limitRejection(s *State, c *change) {
+	if g := t.step.group; c.RetryAfter == 0 {
+		t.forgiveAt = time.Time{}
+	} else {
+		t.forgiveAt = earliest(t.forgiveAt, s.now.Add(c.RetryAfter))
+		g.forgiveAt = earliest(g.forgiveAt, t.forgiveAt)
+	}
+}
+
+// forgiveRenewals ends those rejections all at once, so that a certificate meets its key.
+func (s *State) forgiveRenewals(g *group) {
+	g.forgiveAt = time.Time{}
+	for _, t := range g.troubledWhere(func(t *target) bool { return !t.forgiveAt.IsZero() }) {
+		t.forgiveAt = time.Time{}
+		t.forgive(0)
+		t.step.ask(s, work{targets: []*target{t}, along: true})
+	}
 }
 
 func (t *target) logRejection(s *State, c *change) {

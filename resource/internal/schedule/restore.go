@@ -3,6 +3,7 @@ package schedule
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -115,6 +116,9 @@ func (t *target) restored(s *State, c *change, err error) {
 }
 
 func (t *target) judgeRestored(s *State, c *change, result apply.Result) {
+	if errors.Is(result.Err, apply.ErrUnpaired) {
+		result.Err = fmt.Errorf("%w; put both resources in one bundle to roll them back", apply.ErrUnpaired)
+	}
 	switch result.Verdict {
 	case apply.Accepted, apply.Unchanged:
 		t.restored(s, c, nil)

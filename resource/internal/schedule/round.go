@@ -60,7 +60,7 @@ func (s *State) open(g *group) (next time.Time) {
 	if s.mode != Once {
 		s.fallBack(g)
 		s.wakeRetries(g)
-		next = earliest(g.retryAt, g.appealAt)
+		next = earliest(earliest(g.retryAt, g.appealAt), g.forgiveAt)
 	}
 	var wakesAt, otherAt time.Time
 	for st := range g.active {

@@ -43,6 +43,8 @@ type target struct {
 	failure
 	editErr    error
 	rejections []rejection
+	// forgiveAt, if set, is when its rejections end by themselves.
+	forgiveAt time.Time
 	// along says that a rejection is tried again only for a dependent's sake.
 	along bool
 	// holds counts the rollbacks in a row after which the old files failed too; held says that it waits for them to pass.
@@ -137,11 +139,12 @@ func (e Rendered) happen(s *State) {
 			t.logInherited(s, rejection)
 		}
 		t.err, t.editErr = rejection.err, nil
+		t.limitRejection(s, c)
 		t.arrive(s, c, NotApplied)
 	case len(e.Dests) == 0:
 		t.succeed(s, c)
 	default:
-		c.order = &apply.Change{Staged: e.Change, Dests: e.Dests, Paired: e.Paired, Repeat: rejection.err != nil && !c.restoring, Suspect: rejection.by == byHealth && !c.restoring}
+		c.order = &apply.Change{Staged: e.Change, Dests: e.Dests, Halves: e.Halves, Repeat: rejection.err != nil && !c.restoring, Suspect: rejection.by == byHealth && !c.restoring}
 		if earlier != nil {
 			c.order.Replaces = earlier.order
 		}
@@ -222,6 +225,7 @@ func (t *target) fail(s *State, c *change, err error) {
 // succeed notes that dest has the content of c.
 func (t *target) succeed(s *State, c *change) {
 	editErr := c.EditErr
+	t.forgiveAt = time.Time{}
 	t.dropRejections(s, func(r rejection) bool { return r.by == byHealth && r.sum != c.Sum && !c.Fallback })
 	t.rejections = slices.DeleteFunc(t.rejections, func(r rejection) bool { return r.sum == c.Sum || !c.Fallback })
 	if editErr == nil && c.Fallback && len(t.rejections) > 0 {

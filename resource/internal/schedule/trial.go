@@ -5,11 +5,12 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/confd/confd/resource/internal/apply"
 	"github.com/confd/confd/resource/status"
 )
 
 // halve deals with changes that were refused together. A reload does not say which it has refused,
-// so they go again in ever smaller trials, and only one that has gone alone is rejected.
+// so they go again in ever smaller trials, and only one that has gone alone is rejected. A certificate and its key count as one.
 func (s *State) halve(g *group, refused []*change) {
 	slices.SortFunc(refused, func(a, b *change) int { return byID(a.target, b.target) })
 	trial, batch := g.round.trial, s.generation
@@ -24,12 +25,13 @@ func (s *State) halve(g *group, refused []*change) {
 	alone := len(fresh) == 1 && !byVerify && (trial != nil || !slices.ContainsFunc(refused, func(c *change) bool {
 		return c != fresh[0] && !slices.Contains(fresh[0].target.step.deps, c.target.step)
 	}))
-	var suspects []*target
+	single := len(unitsOf(refused)) == 1 && !byVerify
+	var suspects []*change
 	for _, c := range refused {
 		switch {
 		case known(c):
 			c.target.reject(s, c, byReload, batch)
-		case len(refused) == 1 && !byVerify:
+		case single:
 			if c.target.reject(s, c, byReload, batch); trial != nil {
 				s.retryDependents(c.target.step)
 			}
@@ -37,20 +39,37 @@ func (s *State) halve(g *group, refused []*change) {
 			c.target.block(s, c, false)
 		default:
 			c.target.reject(s, c, suspected, batch)
-			suspects = append(suspects, c.target)
+			suspects = append(suspects, c)
 		}
 	}
 	if len(suspects) == 0 {
 		return
 	}
-	parts := [][]*target{suspects}
-	if half := len(suspects) / 2; half > 0 && !byVerify { // a bisect halves by itself
-		parts = [][]*target{suspects[:half], suspects[half:]}
+	units := unitsOf(suspects)
+	parts := [][]*target{slices.Concat(units...)}
+	if half := len(units) / 2; half > 0 && !byVerify { // a bisect halves by itself
+		parts = [][]*target{slices.Concat(units[:half]...), slices.Concat(units[half:]...)}
 	}
 	g.trials, g.tried = append(parts, g.trials...), true
 	err := refused[0].err
 	s.do(Note{Level: slog.LevelWarn, Err: err, Group: g.name, Rank: g.rank,
-		Text: fmt.Sprintf("Took back %s, to try again in a smaller batch: %v", summary(suspects[0].dests(), len(suspects)), err)})
+		Text: fmt.Sprintf("Took back %s, to try again in a smaller batch: %v", summary(suspects[0].target.dests(), len(suspects)), err)})
+}
+
+// unitsOf is apply.Units for the targets of changes.
+func unitsOf(changes []*change) (units [][]*target) {
+	var orders []*apply.Change
+	for _, c := range changes {
+		orders = append(orders, c.order)
+	}
+	for _, indexes := range apply.Units(orders) {
+		var unit []*target
+		for _, i := range indexes {
+			unit = append(unit, changes[i].target)
+		}
+		units = append(units, unit)
+	}
+	return units
 }
 
 func summary(first string, count int) string {
