@@ -41,11 +41,11 @@ func TestProgramEnvOfAnEntrypoint(t *testing.T) {
 	etcd := testserver.StartEtcd(t, testserver.EtcdOptions{})
 	etcd.PutAll(map[string]string{
 		"/p/app/db/url": "base", "/p/app/log-level": "a b\n$c", "/p/app/empty": "", "/p/app/given": "store", "/p/apple/x": "other",
-		"/p/app/ld/preload": "x.so", "/p/app/path": "/x", "/p/app/node_options": "-r x", "/p/app/db": "",
+		"/p/app/ld/preload": "x.so", "/p/app/path": "/x", "/p/app/node_options": "-r x", "/p/app/db": "", "/p/app/no_proxy": "store",
 	})
 	etcd.Kill()
 	s := newSite(t, map[string]string{"values.yaml": "p: {app: {from: file, db: {url: hidden}}}"})
-	s.env = append(s.env, "GIVEN=mine")
+	s.env = append(s.env, "GIVEN=mine", "no_proxy=mine")
 	confd := s.start("-onetime", "-wait", "5m", "-backend", "file,etcd", "-file", "values.yaml", "-node", etcd.Addr, "-prefix", "/p",
 		"-program-env", "app", "-program-env", "/host/", "--", "sh", "-c", "cp /proc/$$/environ seen || env -0 >seen; echo $$ >pid")
 	awaitLog(confd, "for the store: ")
@@ -78,6 +78,19 @@ func TestProgramEnvIsWholeOrTheProgramDoesNotStart(t *testing.T) {
 		must(t, contains(confd.Log(), "so touch is not started"))
 	}
 	s.wantOnly(".")
+}
+
+func TestAnOptionalKeyOfProgramEnvMayBeEmpty(t *testing.T) {
+	t.Parallel()
+	etcd := testserver.StartEtcd(t, testserver.EtcdOptions{})
+	etcd.Put("/common/v", "common")
+	s := newSite(t, nil)
+	s.start(withEnv("$V", "-watch", "-node", etcd.Addr, "-program-env", "/common", "-program-env", "optional:/host")...)
+	s.await("log", "common\n")
+	etcd.Put("/host/v", "own")
+	s.await("log", "common\nown\n")
+	etcd.Delete("/host/v")
+	s.await("log", "common\nown\ncommon\n")
 }
 
 func TestProgramEnvRestartsOnlyWithAGoodEnvironment(t *testing.T) {

@@ -19,7 +19,7 @@ func (l *loader) settleProgramEnv() error {
 	}
 	switch {
 	case len(keys) == 0 || l.Command != "":
-	case slices.Contains(keys, ""):
+	case slices.Contains(keys, "") || slices.Contains(keys, "optional:"):
 		return errors.New("-program-env is empty; name a folder of keys, such as /myapp/env, or / for all")
 	case l.Program == nil && l.from["program-env"] == fromFlag:
 		return usagef("-program-env needs a program; put it after --, as in: confd -program-env %s -- myapp", keys[0])

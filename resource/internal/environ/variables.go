@@ -29,20 +29,23 @@ type variables map[string]string
 // variablesOf returns what keys give for s, and a log line for each key that is left out.
 func variablesOf(s *spec.Resource, keys memkv.Snapshot) (variables, []string, error) {
 	var skipped []string
-	vars := variables{}
+	vars, given := variables{}, map[string]string{}
+	for _, entry := range os.Environ() { // in any case, since many programs prefer HTTP_PROXY to http_proxy
+		name, _, _ := strings.Cut(entry, "=")
+		given[strings.ToUpper(name)] = name
+	}
 	for _, root := range s.Scope.Keys {
 		owners := map[string]string{}
 		for key, value := range spec.Below(keys, root) {
 			rest := strings.TrimPrefix(key, keypath.Folder(root))
 			name, key := strings.ToUpper(underscores.Replace(rest)), path.Join("/", s.Scope.Prefix, key)
-			_, given := os.LookupEnv(name)
 			switch {
 			case !usable.MatchString(rest):
 				return nil, nil, fmt.Errorf("the key %q gives no valid name; below %s use only ASCII letters, digits and _-./, with no digit first", key, root)
 			case isReserved(name):
 				skipped = append(skipped, fmt.Sprintf("Ignoring the key %q, since the store may not set %s; rename it, or set that in confd's own environment", key, name))
-			case given:
-				skipped = append(skipped, fmt.Sprintf("Ignoring the key %q, since confd was given %s, which the program keeps", key, name))
+			case given[name] != "":
+				skipped = append(skipped, fmt.Sprintf("Ignoring the key %q, since confd was given %s, which the program keeps", key, given[name]))
 			case owners[name] != "":
 				return nil, nil, fmt.Errorf("the keys %q and %q both give %s; rename or remove one", owners[name], key, name)
 			case strings.Contains(value, "\x00"):

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/keypath"
@@ -16,6 +17,9 @@ const (
 	EnvironmentName = "program-env"
 	EnvironmentDest = "the program's environment"
 )
+
+// optionalMark goes before a key that may have nothing below it. No position implies that, since a mistyped key looks the same.
+const optionalMark = "optional:"
 
 // IsEnvironment reports whether s stands for the program's environment. It then has no file, template or path.
 func (s *Resource) IsEnvironment() bool { return s.environment }
@@ -30,7 +34,11 @@ func environmentOf(opts *Options, last []*Resource) *Resource {
 		Scope: backends.Scope{Prefix: opts.Prefix, Sources: opts.Sources},
 	}
 	for _, key := range opts.ProgramEnv {
-		s.Scope.Keys = append(s.Scope.Keys, path.Join("/", key))
+		key, optional := strings.CutPrefix(key, optionalMark)
+		key = path.Join("/", strings.TrimSpace(key))
+		if s.Scope.Keys = append(s.Scope.Keys, key); !optional {
+			s.requiredKeys = append(s.requiredKeys, key)
+		}
 	}
 	return s
 }
@@ -58,9 +66,9 @@ func isEmpty(pairs iter.Seq2[string, string]) bool {
 	return true
 }
 
-// emptyRoot returns the first of the keys of s with nothing below it, or "".
+// emptyRoot returns the first of the required keys of s with nothing below it, or "".
 func (s *Resource) emptyRoot(keys memkv.Snapshot) string {
-	for _, root := range s.Scope.Keys {
+	for _, root := range s.requiredKeys {
 		if isEmpty(Below(keys, root)) {
 			return root
 		}
@@ -69,7 +77,7 @@ func (s *Resource) emptyRoot(keys memkv.Snapshot) string {
 }
 
 func (s *Resource) emptyRootError(keys memkv.Snapshot, root string) error {
-	fix := "set some, or correct the flag"
+	fix := fmt.Sprintf("set some, correct the flag, or write %s%s if it may be empty", optionalMark, root)
 	if value, _ := keys.Get(root); value != "" {
 		fix = "it is a single value, so name the folder that holds it"
 	}

@@ -12,7 +12,7 @@ import (
 type MissingKeys struct{ error }
 
 // Lacks returns the first of required_keys that matches no key, or "".
-// The program's environment requires a key below each of its own.
+// The program's environment requires a key below each of them.
 func (s *Resource) Lacks(keys memkv.Snapshot) string {
 	if s.environment {
 		return s.emptyRoot(keys)
