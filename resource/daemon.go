@@ -102,7 +102,7 @@ func (d *daemon) renew() {
 	var events []schedule.Event
 	for _, w := range d.loaded.workers {
 		if keys := w.keys(); keys.Input != nil && slices.Contains(outdated, &w.Uses) {
-			keys.Changed, keys.Since = true, time.Now()
+			keys.Changed = true // without Since, which is for new keys and has each failure logged anew
 			events = append(events, keys)
 		}
 	}
