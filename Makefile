@@ -1,4 +1,4 @@
-SERVERS += etcd-3.4 etcd-3.7 nginx haproxy socat consul redis-server vault zookeeper moto cloud-init kube-apiserver
+SERVERS += etcd-3.4 etcd-3.7 etcdctl curl nginx haproxy socat consul redis-server vault zookeeper moto cloud-init kube-apiserver
 
 # Builds share compiled packages only if these agree, so every target and all that
 # it starts gets the same ones. No binary built here keeps its debug information.
