@@ -7,7 +7,7 @@ import (
 
 // reserved has the names that steer a loader, the C library, a shell, an interpreter or confd. A * stands
 // for any ending. It covers what glibc drops for a setuid program and what sudo drops by default.
-// A test keeps docs/command-line.md in step with it.
+// A test keeps docs/program.md in step with it.
 var reserved = strings.Fields(`
 	PATH HOME SHELL TMPDIR XDG_CONFIG_* XDG_DATA_* PATHEXT COMSPEC SYSTEMROOT WINDIR
 	LD_* DYLD_* LDR_* _RLD* LIBPATH SHLIB_PATH AUTHSTATE

@@ -12,11 +12,11 @@ import (
 )
 
 func TestTheManualListsTheReservedNames(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/command-line.md")
+	manual, err := os.ReadFile("../../../docs/program.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, table, _ := strings.Cut(string(manual), "| steers | names |")
+	_, table, _ := strings.Cut(string(manual), "| used by | names |")
 	table, _, _ = strings.Cut(table, "\n\n")
 	if listed := regexp.MustCompile(`\b[A-Z_][A-Z0-9_]{2,}\b\*?`).FindAllString(table, -1); !slices.Equal(listed, reserved) {
 		t.Errorf("the manual has\n%q, want\n%q", listed, reserved)
