@@ -16,7 +16,7 @@ x-confd: &confd
     - state:/var/lib/confd
 
 services:
-  # Writes nginx's first config. With a program after "--", nothing is reloaded.
+  # Writes nginx's first config. "-- true" makes confd skip the reload, because nginx is not running yet.
   init:
     <<: *confd
     command: [-onetime, -wait, 60s, --, "true"]
@@ -37,7 +37,7 @@ services:
   confd:
     <<: *confd
     command: [-watch, -metrics-addr, ":9100"]
-    # The number in nginx's pid file means something only in nginx's namespace.
+    # Share nginx's PID namespace, so that confd can signal the process in nginx's pid file.
     pid: service:nginx
     ports: ["127.0.0.1:9100:9100"]
     depends_on:

@@ -1,5 +1,5 @@
 # Lets the pods of kubernetes-store.yaml keep the record of a rollout. See docs/backends/kubernetes.md.
-# The record's ConfigMaps have generated names, so this lets them change every ConfigMap of the namespace.
+# The record's ConfigMaps have generated names, so this Role lets the pods change every ConfigMap in the namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

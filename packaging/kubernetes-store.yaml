@@ -1,6 +1,7 @@
 # nginx with confd as its sidecar, and Kubernetes itself as the store. See docs/backends/kubernetes.md.
-# It proxies to the ready pods of the Service "backend", and takes more config from the ConfigMap "myapp-nginx".
-# Set the image of both confd containers (docker build --target nginx).
+# nginx proxies to the ready pods of the Service "backend". More config comes from the ConfigMap "myapp-nginx".
+# Before you apply it, set the image of both confd containers.
+# Build that image with: docker build --target nginx .
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -15,7 +16,7 @@ rules:
     resources: [configmaps]
     resourceNames: [myapp-nginx]
     verbs: [list, watch]
-  # Slices have generated names, so no rule can name them.
+  # EndpointSlices have generated names, so this rule cannot be limited by name.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
@@ -84,7 +85,7 @@ spec:
       # Lets confd signal nginx.
       shareProcessNamespace: true
       initContainers:
-        # Writes nginx's first config. With a program after "--", nothing is reloaded.
+        # Writes nginx's first config. "-- true" makes confd skip the reload, because nginx is not running yet.
         - name: init
           image: registry.example.com/confd-nginx:1
           args: ["-onetime", "-wait", "60s", "--", "true"]
@@ -107,7 +108,7 @@ spec:
             httpGet: {path: /healthz, port: http}
           volumeMounts:
             - {name: nginx, mountPath: /run/nginx}
-        # It has no readiness probe, so that trouble with the API server cannot take a working nginx out of service.
+        # confd has no readiness probe, so that an API server outage cannot take a working nginx out of service.
         - name: confd
           image: registry.example.com/confd-nginx:1
           args: ["-watch", "-metrics-addr", ":9100"]

@@ -1,5 +1,6 @@
 # nginx with confd as its sidecar. See docs/deploy/sidecar.md.
-# Set the image of both confd containers (docker build --target nginx) and CONFD_NODE.
+# Before you apply it, set CONFD_NODE and the image of both confd containers.
+# Build that image with: docker build --target nginx .
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -49,7 +50,7 @@ spec:
       # Lets confd signal nginx.
       shareProcessNamespace: true
       initContainers:
-        # Writes nginx's first config. With a program after "--", nothing is reloaded.
+        # Writes nginx's first config. "-- true" makes confd skip the reload, because nginx is not running yet.
         - name: init
           image: registry.example.com/confd-nginx:1
           args: ["-onetime", "-wait", "60s", "--", "true"]
@@ -57,7 +58,7 @@ spec:
             - {name: CONFD_BACKEND, value: etcd}
             - {name: CONFD_NODE, value: "etcd:2379"}
             - {name: CONFD_CACHE_DIR, value: /var/cache/confd/keys}
-            # The default for root. With it named, any other user finds the volume too.
+            # This is the default for root. Setting it makes confd use the volume under any other user too.
             - {name: STATE_DIRECTORY, value: /var/lib/confd}
           volumeMounts: &mounts
             - {name: confdir, mountPath: /etc/confd, readOnly: true}
@@ -74,7 +75,7 @@ spec:
             tcpSocket: {port: http}
           volumeMounts:
             - {name: nginx, mountPath: /run/nginx}
-        # It has no readiness probe, so that trouble with the store cannot take a working nginx out of service.
+        # confd has no readiness probe, so that a store outage cannot take a working nginx out of service.
         - name: confd
           image: registry.example.com/confd-nginx:1
           args: ["-watch", "-metrics-addr", ":9100"]

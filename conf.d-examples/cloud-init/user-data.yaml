@@ -1,6 +1,6 @@
 #cloud-config
-# User data for an image that has confd's package. It renders facts about the
-# instance at first boot and, if that worked, leaves the service to keep them current.
+# User data for an image that has confd's package. At first boot, confd renders facts about the
+# instance. If that works, the confd service starts and keeps them current.
 write_files:
   - path: /etc/confd/confd.toml
     content: |
@@ -19,5 +19,6 @@ write_files:
       REGION={{getv "/v1/region" "" | shellQuote}}
       ZONE={{getv "/v1/availability_zone" "" | shellQuote}}
 runcmd:
-  # One line, since cloud-init goes on after a command that fails. With --no-block the boot does not wait for the service.
+  # Keep this on one line, because cloud-init continues after a failed command.
+  # With --no-block, the boot does not wait for the service.
   - confd -onetime -wait 60s && systemctl enable --now --no-block confd.service

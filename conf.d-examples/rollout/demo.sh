@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs three daemons on one Consul, and gives them a good value and then a bad one.
+# Runs three confd daemons against one Consul. It writes a good value, and then a bad one.
 set -eu
 CONFD_CONFDIR=$(cd "$(dirname "$0")" && pwd)
 export CONFD_CONFDIR CONFD_BACKEND=consul
