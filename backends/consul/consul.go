@@ -3,6 +3,7 @@ package consul
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"path"
 	"sync"
@@ -43,21 +44,17 @@ type backend struct {
 	files              connect.TLSFiles
 	caPath, serverName string
 	log                *slog.Logger
-	warned             sync.Map // of prefixes, and of omitted folders with a slash at the end
+	warned             sync.Map // of prefixes
 
 	// silence is how long a reply may stall. An agent takes 7 s to say that there is no leader.
 	silence time.Duration
 	// wait bounds a blocking query on a service, and spaces the probes beside one on keys. It is
 	// short because a query sleeps through a restore and some deletes; two in a row still end within 20 s.
 	wait time.Duration
-	// pollEvery paces the reads of groups too many to block on.
+	// pollEvery paces the reads of areas and services too many to block on.
 	pollEvery time.Duration
-	// ancestorLimit is how many bytes are worth reading to see several prefixes at one moment.
-	ancestorLimit int64
-	// tooLarge holds the ancestors found to be past that limit.
-	tooLarge sync.Map
-	// occupied holds the omitted folders found to have keys.
-	occupied sync.Map
+	// busy holds the roots of areas that other keys have kept waking.
+	busy sync.Map
 	// worstMember is the worst status that a service's member may have.
 	worstMember status
 	// seen holds the services that have had instances.
@@ -67,7 +64,7 @@ type backend struct {
 // New returns a backend that is also a [backends.Omitter], a [backends.Layout] and a [backends.Swapper].
 // It does not connect.
 func New(c Config) (backends.Backend, error) {
-	b := &backend{silence: 8 * time.Second, wait: 8 * time.Second, pollEvery: 2 * time.Second, ancestorLimit: 32 << 20}
+	b := &backend{silence: 8 * time.Second, wait: 8 * time.Second, pollEvery: 2 * time.Second}
 	b.seen.indexes = map[string]uint64{}
 	if err := b.configure(c); err != nil {
 		return nil, err
@@ -88,9 +85,11 @@ func (b *backend) ReadWithout(ctx context.Context, prefixes, folders []string) (
 		return backends.State{}, err
 	}
 	defer s.close()
-	s.omitted = folders
-	state, _, err := s.load(ctx, prefixes)
-	return state, s.blame(err)
+	for {
+		if state, _, err := s.load(ctx, prefixes, folders); !errors.Is(err, errReload) {
+			return state, s.blame(err)
+		}
+	}
 }
 
 // Spans matches as text, as Consul does: "/app" also fetches "/apple".

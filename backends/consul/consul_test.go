@@ -1,7 +1,6 @@
 package consul
 
 import (
-	"bytes"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -9,7 +8,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -104,48 +102,5 @@ func TestManyResourcesShareConnections(t *testing.T) {
 	f.Await(each...)
 	if n := proxy.Connections(); n > maxBlocking+parallel {
 		t.Errorf("200 resources made %d connections", n)
-	}
-}
-
-func TestBlockingReplyIsUsed(t *testing.T) {
-	t.Parallel()
-	c := start(t)
-	var plain atomic.Int64
-	server := front(t, c, func(_ http.ResponseWriter, r *http.Request) bool {
-		if !r.URL.Query().Has("index") {
-			plain.Add(1)
-		}
-		return true
-	})
-	server.Start()
-	b := open(t, at(server.URL))
-	b.wait = time.Hour
-	f := conformance.Follow(t, b, scope("/app"))
-	f.Await(values{"/app/a": "1"})
-	before := plain.Load()
-	for _, v := range []string{"2", "3", "4"} {
-		c.PutAll(values{"/app/a": v})
-		f.Await(values{"/app/a": v})
-	}
-	if n := plain.Load() - before; n > 0 {
-		t.Errorf("three changes cost %d requests beside the blocking ones", n)
-	}
-}
-
-func TestLargeAncestorIsSplit(t *testing.T) {
-	t.Parallel()
-	c := start(t)
-	long := values{"/long/x": strings.Repeat("x", 20000)}
-	c.PutAll(long)
-	var log bytes.Buffer
-	b := open(t, Config{Nodes: []string{c.Addr}, Log: slog.New(slog.NewTextHandler(&log, nil))})
-	b.ancestorLimit = 10000
-	for range 2 {
-		readings := conformance.Read(t, b, "/app", "/long")
-		conformance.WantKeys(t, readings[0], values{"/app/a": "1"})
-		conformance.WantKeys(t, readings[1], long)
-	}
-	if n := strings.Count(log.String(), "read apart"); n != 1 {
-		t.Errorf("got %d warnings, want one:\n%s", n, &log)
 	}
 }

@@ -12,10 +12,7 @@ import (
 	"github.com/confd/confd/backends/internal/connect"
 )
 
-var (
-	errTooLarge  = errors.New("the reply is too large")
-	errNotConsul = errors.New("the reply is not from Consul's HTTP API; check -node, -scheme and -backend")
-)
+var errNotConsul = errors.New("the reply is not from Consul's HTTP API; check -node, -scheme and -backend")
 
 // isDenied reports whether err is an access rule's refusal, as opposed to a bad token.
 func isDenied(err error) bool {

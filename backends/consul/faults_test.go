@@ -1,12 +1,9 @@
 package consul
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 	"time"
 
@@ -124,30 +121,4 @@ func TestNoLeader(t *testing.T) {
 	t.Parallel()
 	c := testserver.StartConsul(t, testserver.ConsulOptions{Leaderless: true})
 	conformance.WantError(t, conformance.ReadError(t, open(t, at(c.Addr))), c.Addr, "no leader")
-}
-
-func TestProbesSpareWholeReads(t *testing.T) {
-	t.Parallel()
-	c := start(t)
-	c.PutAll(values{"/app/db/big": strings.Repeat("x", 200_000), "/app/z": "1", "/apple": "1", "/other/a": "1"})
-	for _, prefixes := range [][]string{{"/app"}, {"/app/db", "/app/z"}, {"/app/db", "/other"}} {
-		proxy := testserver.NewProxy(t, c.Addr)
-		ctx, cancel := context.WithCancel(t.Context())
-		b := open(t, at(proxy.Addr))
-		s, err := b.connect(ctx, "/app")
-		must(t, err)
-		_, groups, err := s.load(ctx, prefixes)
-		must(t, err)
-		ended, loaded := make(chan error, 1), proxy.Bytes()
-		go func() { ended <- s.probe(ctx, groups[0].root, groups[0].index, groups[0].top) }()
-		testserver.Eventually(t, func() error {
-			if len(ended) == 0 && proxy.Bytes() < loaded+1000 {
-				return errors.New("too few probes so far")
-			}
-			return nil
-		})
-		cancel()
-		must(t, <-ended)
-		s.close()
-	}
 }

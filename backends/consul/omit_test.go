@@ -1,11 +1,6 @@
 package consul
 
 import (
-	"log/slog"
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +19,8 @@ func omitStore(t *testing.T) conformance.OmitStore {
 
 func TestOmittedFolder(t *testing.T) { conformance.WantOmitted(t, omitStore(t), "/app", "/db") }
 
+func TestOmittedFolderInsidePrefix(t *testing.T) { conformance.WantOmitted(t, omitStore(t), "/") }
+
 func TestOmittedFolderBesidePrefix(t *testing.T) {
 	conformance.WantOmitted(t, omitStore(t), "/app", "/confd/a", "/confd/z", "/db")
 }
@@ -40,25 +37,4 @@ func TestRestoreAroundOmittedFolder(t *testing.T) {
 	f.Await(values{"/app/a": "2", "/db/a": "2"})
 	restore()
 	f.Await(values{"/app/a": "1", "/db/a": "1"})
-}
-
-func TestWarnsOfFolderInsidePrefix(t *testing.T) {
-	t.Parallel()
-	c := start(t)
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	must(t, err)
-	t.Cleanup(func() { log.Close() })
-	b := open(t, Config{Nodes: []string{c.Addr}, Log: slog.New(slog.NewTextHandler(log, nil))})
-	b.wait = time.Hour
-	f := conformance.Follow(t, b, scope("/"))
-	for i := range 3 {
-		n := strconv.Itoa(i)
-		c.PutAll(values{"/app/a": n, conformance.Rollouts + "/record": n})
-		f.Await(values{"/app/a": n})
-	}
-	text, err := os.ReadFile(log.Name())
-	must(t, err)
-	if strings.Count(string(text), "a narrower prefix or keys") != 1 {
-		t.Errorf("want one warning with the fix, got %q", text)
-	}
 }

@@ -6,23 +6,22 @@ import (
 	"github.com/confd/confd/memkv"
 )
 
-// reviser turns the last snapshot into that of a new listing. It walks the two side by side, and
+// reviser finds how a new listing differs from the last keys. It walks the two side by side, and
 // so copies only what has changed, which takes a tenth off a change among 10,000 keys.
 // A listing out of key order costs more, but gives the same.
 type reviser struct {
-	last    memkv.Snapshot
 	changes []memkv.Change
 
 	next        func() (string, string, bool)
 	stop        func()
-	name, value string // the first of last that has yet to be passed, if more
+	name, value string // the first of the last keys that has yet to be passed, if more
 	more        bool
 }
 
 // newReviser returns one whose stop must be called.
-func newReviser(last memkv.Snapshot) *reviser {
-	r := &reviser{last: last}
-	r.next, r.stop = iter.Pull2(last.Prefixed(""))
+func newReviser(last iter.Seq2[string, string]) *reviser {
+	r := &reviser{}
+	r.next, r.stop = iter.Pull2(last)
 	r.advance()
 	return r
 }
@@ -48,15 +47,21 @@ func (r *reviser) add(name, value []byte) {
 	}
 }
 
-func (r *reviser) snapshot() memkv.Snapshot {
+// end returns the changes, once the listing is over.
+func (r *reviser) end() []memkv.Change {
 	for r.more {
 		r.drop()
 	}
-	if r.last.Len() > 0 {
-		return r.last.Apply(r.changes...)
+	return r.changes
+}
+
+// revised is keys.Apply, but faster for a first listing.
+func revised(keys memkv.Snapshot, changes []memkv.Change) memkv.Snapshot {
+	if keys.Len() > 0 {
+		return keys.Apply(changes...)
 	}
-	pairs := make([]memkv.Pair, len(r.changes))
-	for i, c := range r.changes {
+	pairs := make([]memkv.Pair, len(changes))
+	for i, c := range changes {
 		pairs[i] = memkv.Pair{Key: c.Key, Value: c.Value}
 	}
 	return memkv.New(pairs)

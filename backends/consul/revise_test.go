@@ -21,11 +21,11 @@ func TestARevisedSnapshotEqualsItsListing(t *testing.T) {
 		if round%3 == 0 {
 			random.Shuffle(len(listing), func(i, j int) { listing[i], listing[j] = listing[j], listing[i] })
 		}
-		r := newReviser(last)
+		r := newReviser(last.Prefixed(""))
 		for _, p := range listing {
 			r.add([]byte(p.Key), []byte(p.Value))
 		}
-		next := r.snapshot()
+		next := revised(last, r.end())
 		r.stop()
 		if wrong := next.Diff(memkv.New(listing)); len(wrong) > 0 {
 			t.Fatalf("the listing %v needs the changes %v", listing, wrong)

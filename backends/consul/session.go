@@ -29,8 +29,6 @@ type session struct {
 	node      connect.Node
 	transport *http.Transport
 	client    *api.Client
-	// omitted has the folders that its call does without.
-	omitted []string
 }
 
 // connect returns a session with the first agent that answers a question about prefix.
@@ -72,7 +70,7 @@ func (s *session) open() error {
 	s.transport = &http.Transport{
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, TLSHandshakeTimeout: 2 * s.silence,
 		MaxConnsPerHost: maxBlocking + parallel, MaxIdleConnsPerHost: maxBlocking + parallel, IdleConnTimeout: 2 * s.wait,
-		// To an agent on this machine, packing a reply costs more than sending it.
+		// To an agent on this machine, packing a reply takes longer than sending it.
 		DisableCompression: s.node.Local(),
 	}
 	config := &api.Config{
@@ -113,8 +111,6 @@ type query struct {
 	wait time.Duration
 	// pair, if set, gets the pairs of a listing, of which the library then sees none.
 	pair func(key, value []byte)
-	// limit, unless 0, bounds the reply's bytes.
-	limit int64
 }
 
 // call makes one request, which fails once it stalls but may take as long as data flows.
@@ -160,7 +156,7 @@ func (s *session) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	if m, ok := r.Context().Value(meterKey{}).(*meter); ok {
 		m.ReadCloser, reply.Body = reply.Body, m
-		if m.pair != nil && reply.StatusCode == http.StatusOK {
+		if m.pair != nil && r.Method == http.MethodGet && reply.StatusCode == http.StatusOK {
 			defer m.Close()
 			if err := decodePairs(m, m.pair); err != nil {
 				return nil, err
@@ -174,19 +170,14 @@ func (s *session) RoundTrip(r *http.Request) (*http.Response, error) {
 
 type meterKey struct{}
 
-// meter is a reply's body that tells the watchdog of its bytes, and holds them to the query's limit.
+// meter is a reply's body that tells the watchdog of its bytes.
 type meter struct {
 	io.ReadCloser
 	query
 	watchdog *connect.Watchdog
-	size     int64
 }
 
 func (m *meter) Read(p []byte) (int, error) {
 	m.watchdog.Heard()
-	n, err := m.ReadCloser.Read(p)
-	if m.size += int64(n); m.limit > 0 && m.size > m.limit {
-		return 0, errTooLarge
-	}
-	return n, err
+	return m.ReadCloser.Read(p)
 }

@@ -3,7 +3,6 @@ package conformance
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 
@@ -31,7 +30,7 @@ const (
 // report writes as the hosts of a rollout do.
 func (s OmitStore) report(from, to int) {
 	for i := from; i < to; i++ {
-		s.Put(values{fmt.Sprintf("%s/edge/hosts/%d", Rollouts, i): strings.Repeat("r", reportSize)})
+		s.Put(values{fmt.Sprintf("%s/edge/hosts/%d", Rollouts, i): noise(i, reportSize)})
 	}
 }
 
