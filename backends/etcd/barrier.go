@@ -25,11 +25,17 @@ type mark struct {
 	count   int64
 }
 
-// barrier waits until every lane has all its events up to revision. Progress
-// notices cannot tell, since on etcd 3.4 they overtake events. So it asks how each
-// lagging span stood at that revision, and waits for the events to account for it.
+func (w *watch) lagging(revision int64) []*lane {
+	return slices.DeleteFunc(slices.Clone(w.lanes), func(l *lane) bool { return l.seen >= revision })
+}
+
+// barrier waits until every lane has all its events up to revision. Where no progress notice can tell,
+// it asks how each lagging span stood at that revision, and waits for the events to account for it.
 func (w *watch) barrier(ctx context.Context, revision int64) error {
-	lagging := slices.DeleteFunc(slices.Clone(w.lanes), func(l *lane) bool { return l.seen >= revision })
+	if err := w.askProgress(ctx, revision); err != nil {
+		return err
+	}
+	lagging := w.lagging(revision)
 	if len(lagging) == 0 {
 		return nil
 	}

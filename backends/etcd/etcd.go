@@ -61,6 +61,8 @@ type backend struct {
 	bare sync.Map
 	// idle is a session that worked when last used, and that no call is using. It spares the server a login at each poll.
 	idle atomic.Pointer[session]
+	// failing says that the last call has failed.
+	failing atomic.Bool
 }
 
 // New checks c and returns a backend that is also a [backends.Omitter], a [backends.Layout] and a [backends.Swapper].
@@ -123,6 +125,7 @@ func (b *backend) WatchWithout(ctx context.Context, prefixes, folders []string, 
 func (b *backend) release(ctx context.Context, s *session, err error) error {
 	if err != nil && ctx.Err() == nil {
 		defer s.close()
+		b.failing.Store(true)
 		return s.node.Blame(s.explain(err))
 	}
 	if other := b.idle.Swap(s); other != nil {

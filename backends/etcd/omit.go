@@ -38,7 +38,7 @@ func holesOf(folders []string) []span {
 }
 
 // separate replaces the covering watch by the lanes, with no new reading. The write that
-// has called for it is applied, so that revision is too recent to have been compacted.
+// has called for it is usually applied, so that revision is too recent to have been compacted.
 func (w *watch) separate(ctx context.Context, lanes []*lane) error {
 	w.stream.close()
 	counted := slices.Clone(lanes)

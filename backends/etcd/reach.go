@@ -10,16 +10,23 @@ import (
 
 // reach begins a reading on the first member to answer.
 func (b *backend) reach(ctx context.Context, prefixes, folders []string) (*reading, error) {
-	_, r, err := reachBy(ctx, b, func(ctx context.Context, s *session) (*reading, error) {
+	window := b.window
+	if b.failing.Load() { // The feed paces the retries. A fleet that kept dialling would come back all at once.
+		window = 0
+	}
+	_, r, err := reachBy(ctx, b, window, func(ctx context.Context, s *session) (*reading, error) {
 		r := newReading(s, prefixes, folders)
 		return r, r.step(ctx)
 	})
+	if ctx.Err() == nil {
+		b.failing.Store(err != nil)
+	}
 	return r, err
 }
 
 // reachBy returns a session with the first member to answer ask, and that answer. A call's first request
 // is the test, so a healthy member costs no extra round trip. It may be made many times, so it must not write.
-func reachBy[T any](ctx context.Context, b *backend, ask func(context.Context, *session) (T, error)) (_ *session, none T, _ error) {
+func reachBy[T any](ctx context.Context, b *backend, window time.Duration, ask func(context.Context, *session) (T, error)) (_ *session, none T, _ error) {
 	type reached struct {
 		*session
 		answer T
@@ -32,7 +39,7 @@ func reachBy[T any](ctx context.Context, b *backend, ask func(context.Context, *
 		}
 		return reached{s, answer}, nil
 	}
-	closes := time.Now().Add(b.window)
+	closes := time.Now().Add(window)
 	if s := b.idle.Swap(nil); s != nil {
 		// If it has died meanwhile, a new connection will tell why.
 		attempt, cancel := context.WithTimeout(ctx, b.reuse)

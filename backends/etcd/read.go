@@ -33,7 +33,7 @@ const (
 type reading struct {
 	*session
 	prefixes []string
-	// holes are the omitted folders, and apart says that a watch has seen a write to one.
+	// holes are the omitted folders, and apart says that a watch has had a write to one, or too many to other keys.
 	holes  []span
 	apart  bool
 	access access

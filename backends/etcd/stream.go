@@ -23,6 +23,7 @@ type stream struct {
 	// replies is closed when the stream has failed, and err then says why.
 	replies chan *pb.WatchResponse
 	err     error
+	asks    chan struct{} // for a progress notice
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
@@ -30,12 +31,12 @@ type stream struct {
 // openStream watches the spans from revision on. Replies confirm them in order.
 func (s *session) openStream(ctx context.Context, spans []span, revision int64) *stream {
 	ctx, cancel := context.WithCancel(s.outgoing(ctx))
-	st := &stream{replies: make(chan *pb.WatchResponse, streamBuffer), cancel: cancel}
+	st := &stream{replies: make(chan *pb.WatchResponse, streamBuffer), asks: make(chan struct{}, 1), cancel: cancel}
 	st.running.Go(func() {
 		defer close(st.replies)
 		rpc, err := pb.NewWatchClient(s.conn).Watch(ctx)
 		if err == nil {
-			st.running.Go(func() { request(rpc, spans, revision) })
+			st.running.Go(func() { st.request(ctx, rpc, spans, revision) })
 			err = st.receive(ctx, rpc)
 		}
 		st.err = rpctypes.Error(err)
@@ -43,12 +44,29 @@ func (s *session) openStream(ctx context.Context, spans []span, revision int64) 
 	return st
 }
 
-func request(rpc pb.Watch_WatchClient, spans []span, revision int64) {
+func (st *stream) request(ctx context.Context, rpc pb.Watch_WatchClient, spans []span, revision int64) {
 	for _, s := range spans {
 		create := &pb.WatchCreateRequest{Key: []byte(s.start), RangeEnd: []byte(s.rangeEnd()), StartRevision: revision}
 		if rpc.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}}) != nil {
 			return // Recv gives the cause.
 		}
+	}
+	for {
+		select {
+		case <-st.asks:
+			if rpc.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}) != nil {
+				return
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (st *stream) askProgress() {
+	select {
+	case st.asks <- struct{}{}:
+	default:
 	}
 }
 

@@ -33,7 +33,7 @@ func (b *backend) List(ctx context.Context, folder string, values bool) ([]backe
 	next := func(ctx context.Context, s *session) (*pb.RangeResponse, error) {
 		return s.page(ctx, folder, rest.get(options...))
 	}
-	s, page, err := reachBy(ctx, b, next)
+	s, page, err := reachBy(ctx, b, b.window, next)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (b *backend) Swap(ctx context.Context, key, version string, value []byte) (
 }
 
 func (b *backend) reachKey(ctx context.Context, key string) (*session, *pb.RangeResponse, error) {
-	return reachBy(ctx, b, func(ctx context.Context, s *session) (*pb.RangeResponse, error) {
+	return reachBy(ctx, b, b.window, func(ctx context.Context, s *session) (*pb.RangeResponse, error) {
 		return s.page(ctx, path.Dir(key), exactly(key).get())
 	})
 }

@@ -19,6 +19,9 @@ import (
 // errReread calls for a new reading: a key that is permitted alone came or went, or an unused spelling has a key.
 var errReread = errors.New("the plan of the watch is out of date")
 
+// fewLanes is how many watches cost a server too little to be worth one that covers them. A prefix has two.
+const fewLanes = 32
+
 // watch follows the store from the end of a reading.
 type watch struct {
 	*reading
@@ -28,6 +31,11 @@ type watch struct {
 	unused []span
 	// covered says that one lane may stand for the others.
 	covered bool
+	// spare is how many more bytes of other keys that lane may bring: at first, a tenth of what was read.
+	spare int
+	// progress says that the server's progress notices can be trusted, and unanswered counts the requests for one.
+	progress   bool
+	unanswered int
 
 	stream *stream
 	lanes  []*lane
@@ -68,25 +76,33 @@ func newWatch(r *reading, sink backends.Sink) *watch {
 			continue
 		}
 		w.lanes = append(w.lanes, &lane{span: p.span, seen: r.revision, count: int64(len(p.pairs))})
+		for _, pair := range p.pairs {
+			w.spare += len(pair.Key) + len(pair.Value)
+		}
 		p.pairs = nil // The sink has them now.
 	}
+	w.spare /= 10
 	return w
 }
 
 func (w *watch) run(ctx context.Context) error {
-	// One watch over everything gets each transaction in one piece.
+	// One watch over everything gets each transaction in one piece, but also the keys between the prefixes.
+	w.progress = w.ordersProgress(ctx)
+	if n := len(w.lanes); w.progress && n > 2 && n <= fewLanes && !w.adjoin() {
+		w.covered = false
+	}
 	separate, lanes := w.lanes, w.lanes
 	if w.covered {
 		lanes = []*lane{{span: span{separate[0].start, separate[len(separate)-1].end}, seen: w.applied}}
 	}
 	unused := w.unused
-	if !w.apart {
+	if w.covered {
 		unused = covers(unused)
 	}
 	err := w.open(ctx, lanes, unused)
 	if errors.Is(err, rpctypes.ErrPermissionDenied) {
 		w.stream.close()
-		err = w.open(ctx, separate, w.unused)
+		w.covered, err = false, w.open(ctx, separate, w.unused)
 	}
 	defer func() { w.stream.close() }()
 
@@ -149,11 +165,18 @@ func (w *watch) record(reply *pb.WatchResponse, ok bool) error {
 	if id := reply.WatchId; reply.Created && id >= 0 && id < int64(len(w.opened)) {
 		w.byID[id] = w.opened[id]
 	}
+	if reply.WatchId == clientv3.InvalidWatchID && !reply.Created && w.progress {
+		w.noteProgress(reply.Header.GetRevision())
+	}
 	l := w.byID[reply.WatchId]
 	if l == nil {
 		return nil
 	}
 	for _, e := range reply.Events {
+		if key := string(e.Kv.Key); w.covered && e.Kv.ModRevision > w.applied && !holds(w.spans, key) {
+			w.spare -= len(key) + len(e.Kv.Value)
+			w.apart = w.apart || w.spare < 0
+		}
 		switch revision, omitted := e.Kv.ModRevision, holds(w.holes, string(e.Kv.Key)); {
 		case l.unused:
 			if revision > l.seen && (omitted || holds(w.unused, string(e.Kv.Key))) {
