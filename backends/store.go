@@ -69,7 +69,8 @@ func (st *store) opened() Backend {
 
 // follow serves st's views until ctx ends.
 func (f *Feed) follow(ctx context.Context, st *store, watch bool, interval time.Duration) {
-	retry, partial := newBackoff(longestRetry), newBackoff(longestPartialRetry)
+	retry, partial := newBackoff(firstRetry, longestRetry), newBackoff(firstRetry, longestPartialRetry)
+	lost := false // a watch of a server, which other daemons have lost too
 	for ctx.Err() == nil {
 		began := time.Now()
 		select {
@@ -78,22 +79,29 @@ func (f *Feed) follow(ctx context.Context, st *store, watch bool, interval time.
 		}
 		sink := f.begin(st)
 		var backend Backend
+		var watcher Watcher
 		var err error
 		if len(sink.prefixes) > 0 {
 			backend, err = st.open(ctx)
 		}
 		if err == nil {
 			sink.lay(backend)
-			watcher, pace := f.pace(st, backend, watch, interval)
+			var pace time.Duration
+			watcher, pace = f.pace(st, backend, watch, interval)
 			err = sink.cycle(ctx, backend, watcher, pace, partial)
 		}
 		if err == nil || sink.loaded && time.Since(began) > steadyAfter {
-			retry.Reset()
+			retry, lost = newBackoff(firstRetry, longestRetry), false
 		}
 		if err != nil && ctx.Err() == nil {
 			sink.Fail(err)
+			wait := retry.NextBackOff()
+			// Short waits would bunch a fleet again, so they stay long until the store is back for good.
+			if _, local := backend.(Local); !lost && sink.loaded && watcher != nil && !local {
+				retry, lost, wait = newBackoff(longestRetry, longestRetry), true, Stagger()
+			}
 			select {
-			case <-time.After(retry.NextBackOff()):
+			case <-time.After(wait):
 			case <-st.resync:
 			case <-ctx.Done():
 			}
@@ -119,8 +127,8 @@ func (f *Feed) pace(st *store, backend Backend, watch bool, interval time.Durati
 }
 
 // newBackoff returns doubling waits, each varied by half so that a fleet does not stampede.
-func newBackoff(longest time.Duration) backoff.BackOff {
+func newBackoff(first, longest time.Duration) backoff.BackOff {
 	return &backoff.ExponentialBackOff{
-		InitialInterval: firstRetry, MaxInterval: longest, Multiplier: 2, RandomizationFactor: 0.5,
+		InitialInterval: first, MaxInterval: longest, Multiplier: 2, RandomizationFactor: 0.5,
 	}
 }

@@ -39,11 +39,20 @@ func (b *backend) Watch(ctx context.Context, prefixes []string, sink backends.Si
 	for hasty := false; ; {
 		began := time.Now()
 		err := b.round(ctx, prefixes, sink)
-		short := time.Since(began) < shortestRound
+		lasted := time.Since(began)
+		short := lasted < shortestRound
 		if !errors.Is(err, errEnded) || short && hasty {
 			return err
 		}
 		hasty = short
+		// A server that shuts down ends every daemon's watches in good order too.
+		if timedOut := lasted >= unpingedWatch && lasted < unpingedWatch+shortestRound; !timedOut {
+			select {
+			case <-time.After(backends.Stagger()):
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
 	}
 }
 

@@ -39,7 +39,7 @@ type Config struct {
 type timings struct {
 	// silence is how long an answer may be awaited with no byte arriving.
 	silence time.Duration
-	// probe is the gap between a watch's checks on the servers.
+	// probe is the mean gap between a watch's checks on the servers. One comes five times sooner after a change.
 	probe time.Duration
 	// poll is the least gap between reads of a server that cannot report changes.
 	poll time.Duration
@@ -63,7 +63,7 @@ type backend struct {
 // process, which New points at c.Log.
 func New(c Config) (backends.Backend, error) {
 	b := &backend{
-		timings: timings{silence: 4 * time.Second, probe: time.Second, poll: 3 * time.Second},
+		timings: timings{silence: 4 * time.Second, probe: 5 * time.Second, poll: 3 * time.Second},
 		layout:  layout{separator: cmp.Or(c.Separator, "/")},
 		master:  c.SentinelMaster,
 		login:   login{c.Username, connect.Credential{Text: c.Password, File: c.PasswordFile, Flag: "-password-file"}},

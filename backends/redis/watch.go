@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -55,19 +56,24 @@ func (s *session) watch(ctx context.Context, targets []target, sink backends.Sin
 }
 
 func (f *follower) follow(ctx context.Context, wake chan struct{}) error {
-	probes := time.NewTicker(f.probe)
-	defer probes.Stop()
+	gap := func() time.Duration { return f.probe*4/5 + rand.N(f.probe*2/5) }
+	due := time.Now().Add(gap())
 	for {
 		if err := f.settle(ctx); err != nil {
 			return err
 		}
 		f.publish()
+		// Only a check notes how far the writes have come, which later tells whether a failover has lost any.
+		if soon := time.Now().Add(f.probe / 5); f.moved && soon.Before(due) {
+			due = soon
+		}
 		select {
 		case <-wake:
-		case <-probes.C:
+		case <-time.After(time.Until(due)):
 			if err := f.check(ctx); err != nil {
 				return err
 			}
+			due = time.Now().Add(gap())
 		case <-ctx.Done():
 			return ctx.Err()
 		}
