@@ -4,7 +4,9 @@ package bench
 
 import (
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +26,9 @@ type data struct {
 	// send writes in one transaction, over a connection that is already open.
 	send   func(map[string]string) error
 	writes int
+	// cluster and token are for Kubernetes.
+	cluster *testserver.Namespace
+	token   string
 }
 
 func serviceName(i int) string { return fmt.Sprintf("s%04d", i) }
@@ -42,13 +47,26 @@ func newData(b *testing.B, store string, services, endpoints int) *data {
 			d.values[key(s, e)] = fmt.Sprintf("10.%d.%d.%d:8080", s/250, s%250, e+1)
 		}
 	}
-	switch store {
+	d.start(store)
+	return d
+}
+
+// start puts the values in a new store.
+func (d *data) start(store string) {
+	b := d.b
+	switch d.store = store; store {
+	case "redis":
+		server := testserver.StartRedis(b, testserver.RedisOptions{})
+		d.on(server.Addr, server.PutAll)
+	case "zookeeper":
+		server := testserver.StartZooKeeper(b)
+		d.on(server.Addr, server.PutAll)
 	case "etcd":
 		d.onEtcd(testserver.StartEtcdCluster(b, 1, testserver.EtcdOptions{}))
 	case "kubernetes":
 		d.onKubernetes(testserver.StartKubernetes(b).Namespace(b))
 	case "consul":
-		server := testserver.StartConsul(b, testserver.ConsulOptions{})
+		server := testserver.StartConsul(b, testserver.ConsulOptions{ManyClients: true})
 		server.PutAll(d.values)
 		client, err := api.NewClient(&api.Config{Address: server.Addr})
 		must(b, err)
@@ -59,7 +77,31 @@ func newData(b *testing.B, store string, services, endpoints int) *data {
 			return err
 		}
 	}
-	return d
+}
+
+func (d *data) on(addr string, put func(map[string]string)) {
+	d.addr, d.send = addr, func(values map[string]string) error {
+		// ZooKeeper takes no more than 1 MB at once.
+		for keys := range slices.Chunk(slices.Sorted(maps.Keys(values)), 1000) {
+			some := map[string]string{}
+			for _, key := range keys {
+				some[key] = values[key]
+			}
+			put(some)
+		}
+		return nil
+	}
+	must(d.b, d.send(d.values))
+}
+
+// proxied returns a new proxy to the store, and the address that leads through it.
+func (d *data) proxied() (*testserver.Proxy, string) {
+	if d.cluster != nil {
+		proxy := testserver.NewProxy(d.b, d.cluster.Server.Addr)
+		return proxy, d.cluster.Kubeconfig(proxy.Addr, d.token)
+	}
+	proxy := testserver.NewProxy(d.b, d.addr)
+	return proxy, proxy.Addr
 }
 
 func (d *data) onEtcd(members []*testserver.Etcd) {
@@ -83,10 +125,19 @@ func (d *data) onEtcd(members []*testserver.Etcd) {
 
 // onKubernetes keeps each service in a ConfigMap. Its addr is a kubeconfig.
 func (d *data) onKubernetes(n *testserver.Namespace) {
-	d.addr = n.Kubeconfig(n.Server.Addr, n.Token(n.Account(testserver.Rule{Verbs: "list watch", Resources: "configmaps"})))
+	d.cluster, d.token = n, n.Token(n.Account(testserver.Rule{Verbs: "list watch", Resources: "configmaps"}))
+	d.addr = n.Kubeconfig(n.Server.Addr, d.token)
 	d.send = func(values map[string]string) error {
+		objects := map[string]testserver.Object{}
 		for key, value := range values {
-			n.PutData("configmaps", path.Base(path.Dir(key)), path.Base(key), value)
+			name := path.Base(path.Dir(key))
+			if objects[name] == nil {
+				objects[name] = testserver.Object{}
+			}
+			objects[name][path.Base(key)] = value
+		}
+		for name, entries := range objects {
+			n.Put("configmaps", name, testserver.Object{"data": entries})
 		}
 		return nil
 	}

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -24,9 +25,11 @@ type job struct {
 type file struct {
 	name, service string
 	each          bool
+	// folder, if set, holds the service's keys in place of its folder in /svc.
+	folder string
 }
 
-func (f file) key() string { return strings.TrimSuffix("/svc/"+f.service, "/") }
+func (f file) key() string { return cmp.Or(f.folder, strings.TrimSuffix("/svc/"+f.service, "/")) }
 
 // configure writes the job's configuration, and returns its command.
 func (p program) configure(s *site, j job) *exec.Cmd {
@@ -65,6 +68,8 @@ func confd(s *site, j job, name string) []string {
 		template, dest, more := `{{range $s := lsdir "/svc"}}`+upstream+"{{end}}", f.name, ""
 		if f.each {
 			template, dest, more = "{{$s := .Name}}"+upstream, "{{.Name}}", optional("for_each", "/svc")
+		} else if f.folder != "" {
+			template = fmt.Sprintf("upstream %s {\n{{range gets %q}}  server {{.Value}};\n{{end}}}\n", f.service, f.folder+"/*")
 		} else if f.service != "" {
 			template = fmt.Sprintf("{{$s := %q}}", f.service) + upstream
 		}
@@ -111,11 +116,19 @@ func remco(s *site, j job) []string {
 	return []string{"-config", "remco.toml"}
 }
 
-// consulTemplate knows only the file with every service, which it reads in one query.
+// consulTemplate makes one query for each file.
 func consulTemplate(s *site, j job) []string {
-	f := j.files[0]
-	s.write("templates/"+f.name, "{{range $s, $all := tree \"svc\" | byKey}}upstream {{$s}} {\n{{range $all}}  server {{.Value}};\n{{end}}}\n{{end}}")
-	s.write("config.hcl", fmt.Sprintf("template {\nsource = %q\ndestination = %q\n%s}\n", "templates/"+f.name, s.out(f.name), optional("command", j.reload)))
+	const servers = "  server {{.Value}};\n{{end}}}\n"
+	var config strings.Builder
+	for _, f := range j.files {
+		template := "{{range $s, $all := tree \"svc\" | byKey}}upstream {{$s}} {\n{{range $all}}" + servers + "{{end}}"
+		if f.service != "" {
+			template = fmt.Sprintf("upstream %s {\n{{range ls %q}}", f.service, f.key()[1:]) + servers
+		}
+		s.write("templates/"+f.name, template)
+		fmt.Fprintf(&config, "template {\nsource = %q\ndestination = %q\n%s}\n", "templates/"+f.name, s.out(f.name), optional("command", j.reload))
+	}
+	s.write("config.hcl", config.String())
 	args := []string{"-config", "config.hcl", "-consul-addr", j.addr, "-log-level", "err"}
 	if !j.watch {
 		args = append(args, "-once")

@@ -69,38 +69,6 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 }
 
-// BenchmarkIdle gives what one daemon that watches 10,000 keys costs itself and its store.
-func BenchmarkIdle(b *testing.B) {
-	// Long enough to hold the collection that Go forces every two minutes.
-	const span = 130 * time.Second
-	type subject struct {
-		*daemon
-		proxy *testserver.Proxy
-		bytes int64
-		cpu   time.Duration
-	}
-	var subjects []*subject
-	p := install(b, "confd")
-	for _, store := range []string{"etcd", "consul"} {
-		d := newData(b, store, 1000, 10)
-		j, proxy := d.mesh(), testserver.NewProxy(b, d.addr)
-		j.addr = proxy.Addr
-		subjects = append(subjects, &subject{daemon: d.newSite(p, j).watch(), proxy: proxy})
-		newRow("start traffic, "+store, "KB").add(p, float64(proxy.Bytes())/1000)
-	}
-	time.Sleep(5 * time.Second)
-	for _, s := range subjects {
-		s.bytes, s.cpu = s.proxy.Bytes(), s.daemon.cpu()
-	}
-	time.Sleep(span)
-	for _, s := range subjects {
-		newRow("idle CPU, "+s.store, "% of a core").add(p, 100*(s.daemon.cpu()-s.cpu).Seconds()/span.Seconds())
-		newRow("idle traffic, "+s.store, "B/s").add(p, float64(s.proxy.Bytes()-s.bytes)/span.Seconds())
-		newRow("connections made, "+s.store, "").add(p, float64(s.proxy.Connections()))
-		s.close()
-	}
-}
-
 // BenchmarkLeaderLoss kills the leader of three, and times a write that follows until 100 daemons have it.
 func BenchmarkLeaderLoss(b *testing.B) {
 	d, p := newData(b, "", 100, 10), install(b, "confd")

@@ -31,6 +31,8 @@ type ConsulOptions struct {
 	OnDisk bool
 	// Leaderless makes a server that waits for peers for ever.
 	Leaderless bool
+	// ManyClients lifts the limit of 200 connections from one address.
+	ManyClients bool
 }
 
 // Consul is a server that by default keeps its data in memory. Its Process is the one started last.
@@ -57,6 +59,9 @@ func StartConsul(t testing.TB, o ConsulOptions) *Consul {
 	}
 	if consulHasTLSPortForGRPC(t) {
 		c.args = append(c.args, "-hcl=ports{grpc_tls=-1}")
+	}
+	if o.ManyClients {
+		c.args = append(c.args, "-hcl=limits{http_max_conns_per_client=10000}")
 	}
 	if o.ACL {
 		c.args = append(c.args, fmt.Sprintf(`-hcl=primary_datacenter="dc1" acl{enabled=true default_policy="deny" enable_key_list_policy=%t tokens{master=%q}}`,
