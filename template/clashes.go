@@ -3,12 +3,13 @@ package template
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"text/template/parse"
 )
 
-// clash is a call that may be written for a function of the same name in Sprig or
-// in abtreece/confd, and whose arguments fit both, so that no other check would see it.
+// clash is a call that may be written for a function of the same name in Sprig, abtreece/confd
+// or consul-template, and whose arguments fit both, so that no other check would see it.
 type clash struct {
 	pos parse.Pos
 	fault
@@ -18,6 +19,9 @@ type clash struct {
 
 // secondArgument names what the functions that take the text first, where Sprig's take it last, take after it.
 var secondArgument = map[string]string{"contains": "PART", "split": "SEP", "trimSuffix": "SUFFIX"}
+
+// regexReplacers take REGEX TEXT NEW, where consul-template's regexReplaceAll takes REGEX NEW TEXT.
+var regexReplacers = []string{"regexReplaceAll", "regexReplaceAllLiteral", "mustRegexReplaceAll", "mustRegexReplaceAllLiteral"}
 
 // clashes returns those of t, in the order of the source.
 func (t *Template) clashes() []clash {
@@ -40,9 +44,12 @@ func clashAt(cmds []*parse.CommandNode, i int) (f fault, certain bool) {
 	}
 	if name == "camelcase" && (i+1 == len(cmds) || callee(cmds[i+1]) != "untitle") {
 		return fault{
-			"it gives SettingName, as in Sprig, where abtreece/confd gives settingName",
+			"it returns SettingName, as in Sprig, but abtreece/confd returns settingName",
 			"add | untitle for that, or write sprig_camelcase to keep this",
 		}, false
+	}
+	if slices.Contains(regexReplacers, name) && len(args) == 3 {
+		return replacementClash(name, args, piped)
 	}
 	if len(args) != 2 {
 		return fault{}, false
@@ -53,16 +60,40 @@ func clashAt(cmds []*parse.CommandNode, i int) (f fault, certain bool) {
 	switch {
 	case name == "trimPrefix" && (lastLiteral && !firstLiteral || !piped && lastLiteral == firstLiteral):
 		return fault{
-			"the text comes last, as in Sprig, where abtreece/confd takes it first",
+			"the text comes last, as in Sprig, but abtreece/confd takes it first",
 			"write TEXT | trimPrefix PREFIX, or sprig_trimPrefix PREFIX TEXT",
 		}, lastLiteral && !firstLiteral
 	case second == "":
 	case piped && (firstLiteral || !lastLiteral):
-		return fault{"the text comes first, so what is piped in is taken for " + second, respelling(name, second)}, firstLiteral
+		return fault{"the text comes first, so the piped value is used as " + second, respelling(name, second)}, firstLiteral
 	case !piped && firstLiteral && !lastLiteral && name != "contains": // a fixed text may well be searched
-		return fault{"the text comes first, where Sprig takes it last", respelling(name, second)}, false
+		return fault{"the text comes first, but Sprig takes it last", respelling(name, second)}, false
 	}
 	return fault{}, false
+}
+
+// replacementClash finds a call of one of regexReplacers whose last argument seems to be the text.
+func replacementClash(name string, args []parse.Node, piped bool) (f fault, certain bool) {
+	text, textLiteral := args[1].(*parse.StringNode)
+	if args[2].Type() == parse.NodeString && !(piped && textLiteral) {
+		return fault{}, false
+	}
+	doubtful := piped
+	if pattern, ok := args[0].(*parse.StringNode); ok && textLiteral {
+		if re, err := regexp.Compile(pattern.Text); err == nil {
+			// With no match the result is a constant. If all of the text matches, none of it is in the result.
+			certain = !re.MatchString(text.Text)
+			doubtful = doubtful || certain || re.ReplaceAllString(text.Text, "") == ""
+		}
+	}
+	if !doubtful {
+		return fault{}, false
+	}
+	last := "the last argument"
+	if piped {
+		last = "the piped value"
+	}
+	return fault{last + " is used as the replacement, not as the text to search", "write " + name + " REGEX TEXT NEW"}, certain
 }
 
 func respelling(name, second string) string {

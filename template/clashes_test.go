@@ -8,10 +8,13 @@ import (
 
 func TestOtherArgumentOrderIsAnError(t *testing.T) {
 	for source, want := range map[string]string{
-		`{{"site.conf" | trimSuffix ".conf"}}`:   "f:1:17: trimSuffix: the text comes first, so what is piped in is taken for SUFFIX; write trimSuffix TEXT SUFFIX, or TEXT | sprig_trimSuffix SUFFIX",
-		`{{if getv "/a" | contains "x"}}{{end}}`: "TEXT | sprig_contains PART",
-		`{{range (. | split ",")}}{{end}}`:       "TEXT | splitList SEP",
-		`{{trimPrefix (getv "/a") "x-"}}`:        "write TEXT | trimPrefix PREFIX",
+		`{{"site.conf" | trimSuffix ".conf"}}`:      "f:1:17: trimSuffix: the text comes first, so the piped value is used as SUFFIX; write trimSuffix TEXT SUFFIX, or TEXT | sprig_trimSuffix SUFFIX",
+		`{{if getv "/a" | contains "x"}}{{end}}`:    "TEXT | sprig_contains PART",
+		`{{range (. | split ",")}}{{end}}`:          "TEXT | splitList SEP",
+		`{{trimPrefix (getv "/a") "x-"}}`:           "write TEXT | trimPrefix PREFIX",
+		`{{"a.b" | regexReplaceAll "[.]" "_"}}`:     "f:1:11: regexReplaceAll: the piped value is used as the replacement, not as the text to search; write regexReplaceAll REGEX TEXT NEW",
+		`{{. | mustRegexReplaceAllLiteral "a" ""}}`: "write mustRegexReplaceAllLiteral REGEX TEXT NEW",
+		`{{regexReplaceAll "(a)" "$1-" .}}`:         "the last argument is used as the replacement",
 	} {
 		_, err := Compile("f", []byte(source), Options{})
 		errs, _ := Check("f", []byte(source), Options{}, input())
@@ -28,10 +31,14 @@ func TestDoubtfulCallsKeepTheirResult(t *testing.T) {
 		{`{{$s | splitList ","}} {{$s | sprig_trimSuffix "b"}} {{$s | sprig_contains "b"}}`, "[a b] a, true", ""},
 		{`{{$s | trimPrefix "a"}} {{trimPrefix "a" $s}} {{$s | trimPrefix $c}} {{sprig_trimPrefix "a" "ab"}}`, ",b ,b a,b b", ""},
 		{`{{camelcase "a_b" | untitle}} {{sprig_camelcase "a_b"}}`, "aB AB", ""},
+		{`{{regexReplaceAll "," $s "_"}} {{"_" | regexReplaceAll "," $s}} {{regexReplaceAll "b" $s $c}} {{regexReplaceAll "X" "aXb" $c}}`, "a_b a_b a,, a,b", ""},
+		{`{{$s | regexReplaceAll "[^a-z]" "_"}}`, "a,b", "regexReplaceAll: the piped value is used as the replacement"},
+		{`{{$s | regexReplaceAllLiteral "a" $c}}`, ",", "regexReplaceAllLiteral: the piped value"},
+		{`{{regexReplaceAll "[^a-z]" "_" $s}}`, "a,b", "regexReplaceAll: the last argument"},
 		{`{{$c | split $s}}`, "[a b]", "split: the text comes first"},
 		{`{{trimSuffix "b" $s}}`, "b", "trimSuffix: the text comes first"},
 		{`{{trimPrefix $c $s}}`, "a,b", "trimPrefix: the text comes last"},
-		{`{{camelcase "a_b"}}`, "AB", "camelcase: it gives SettingName"},
+		{`{{camelcase "a_b"}}`, "AB", "camelcase: it returns SettingName"},
 	} {
 		tmpl := compile(t, declare+c.source)
 		wantOutput(t, tmpl, Input{}, c.output)
