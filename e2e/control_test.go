@@ -108,7 +108,7 @@ func TestSeeUndoAndHoldAChange(t *testing.T) {
 	must(t, os.Remove(s.path("refuse")))
 	s.run("rollback a", 0, fmt.Sprint("Rolled a back to before change ", changes[0].ID), "To resume: confd resume a -config-file /dev/null -confdir "+s.dir)
 	s.want("log", "onehunter2one")
-	s.run(fmt.Sprint("rollback a ", changes[1].ID), 0, "like that already")
+	s.run(fmt.Sprint("rollback a ", changes[1].ID), 0, "already had that content")
 	s.set("three")
 	s.run("status", 1, "1 paused, first a", "rolled back")
 	s.want("out/a", "one")
@@ -121,7 +121,7 @@ func TestSeeUndoAndHoldAChange(t *testing.T) {
 	s.want("out/a", "hunter2")
 	must(t, os.Remove(s.path("down")))
 	s.run("resume", 0, "Resumed a.")
-	s.run("resume", 0, "No pause was ended")
+	s.run("resume", 0, "Nothing was resumed")
 	var result struct {
 		Resources []string
 		Paused    []status.Resource
@@ -136,7 +136,7 @@ func TestCommandsWhileStoppedAndAfterAKill(t *testing.T) {
 	t.Parallel()
 	s := controlled(t)
 	for _, line := range []string{"status", "history", "pause", "resume", "rollback a", "pause -state-dir new"} {
-		s.run(line, 1, "no confd runs or has kept its state")
+		s.run(line, 1, "found no running confd and no saved state")
 	}
 	s.once(0, fileStore()...)
 	s.run("diff -backend file -file values.yaml -state-dir new", 0)
@@ -148,7 +148,7 @@ func TestCommandsWhileStoppedAndAfterAKill(t *testing.T) {
 	confd.Kill()
 	s.run("status", 1, "Stopped: confd is not running; 1 paused", "before")
 	s.run("status -wait 1", 1, "Stopped:")
-	s.run("rollback a", 1, "a rollback needs it")
+	s.run("rollback a", 1, "a rollback needs the daemon")
 	s.write("values.yaml", "v: two")
 	s.once(0, fileStore()...)
 	s.want("out/a", "one")
@@ -185,7 +185,7 @@ func TestTheDaemonIsFoundHoweverItIsNamed(t *testing.T) {
 		s.run("status "+flags, 0)
 	}
 	s.run("status -state-dir "+filepath.Join(s.state, s.list(s.state)[0]), 0)
-	s.run("status -confdir templates", 1, "no confd runs")
+	s.run("status -confdir templates", 1, "found no running confd")
 
 	long := strings.Repeat("long", 40)
 	other := controlled(t)
@@ -205,8 +205,8 @@ func TestAnEditedStateDirDoesNotHideTheDaemon(t *testing.T) {
 	s.write("confd.toml", "state_dir = 'first'\nbackend = ")
 	s.eventually("status -config-file confd.toml", 1, "problem: Cannot use the new settings")
 	s.write("confd.toml", "state_dir = 'second'")
-	awaitLog(confd, "second from the next start on")
-	s.eventually("pause a -config-file confd.toml", 0, "Paused a.", "will not hold after its next start")
+	awaitLog(confd, "second at the next start")
+	s.eventually("pause a -config-file confd.toml", 0, "Paused a.", "is lost when confd restarts")
 	s.run("status -state-dir first", 1, "1 paused")
 	s.wantOnly("second")
 }
@@ -237,7 +237,7 @@ func TestASecondDaemonLeavesTheFirstItsState(t *testing.T) {
 	s := controlled(t)
 	noop := s.start(fileStore("-watch", "-noop")...)
 	s.eventually("status -noop", 1, "2 differing")
-	s.run("status", 1, "no confd runs")
+	s.run("status", 1, "found no running confd")
 	s.wantOnly(s.state)
 
 	first := s.daemon()

@@ -94,7 +94,7 @@ func TestEditsOfTheConfigFile(t *testing.T) {
 	s.await("log", "one")
 
 	s.write("confd.toml", "backend = ")
-	awaitLog(confd, "last good ones stay: confd.toml:1")
+	awaitLog(confd, "keeps the previous ones: confd.toml:1")
 	config("missing.yaml")
 	awaitLog(confd, "missing.yaml")
 	s.write("values.yaml", "v: two")
@@ -103,7 +103,7 @@ func TestEditsOfTheConfigFile(t *testing.T) {
 	// Nothing but a signal tells that the refused settings now work.
 	s.write("missing.yaml", "v: two")
 	confd.Signal(syscall.SIGHUP)
-	awaitLog(confd, "Going on with the new settings")
+	awaitLog(confd, "Using the new settings")
 	s.write("missing.yaml", "v: three")
 	s.await("log", "onetwothree")
 	stop(t, confd)

@@ -55,7 +55,7 @@ func TestProgramEnvOfAnEntrypoint(t *testing.T) {
 	must(t, equal("the exit status", confd.Wait(), 0))
 	s.want("pid", fmt.Sprintln(confd.PID()))
 	s.want("seen", strings.Join(append(s.env, "DB_URL=later", "EMPTY=", "FROM=file", "LOG_LEVEL=a b\n$c", ""), "\x00"))
-	for _, want := range []string{"from the store: DB_URL, EMPTY, FROM, LOG_LEVEL", "may not set LD_PRELOAD", "may not set PATH", "confd was given GIVEN"} {
+	for _, want := range []string{"from the store: DB_URL, EMPTY, FROM, LOG_LEVEL", "may not set LD_PRELOAD", "may not set PATH", "GIVEN is set in confd's own environment"} {
 		must(t, contains(confd.Log(), want))
 	}
 }
@@ -109,10 +109,10 @@ func TestProgramEnvRestartsOnlyWithAGoodEnvironment(t *testing.T) {
 			awaitLog(confd, "environment has been updated (V changed)")
 
 			for want, bad := range map[string]map[string]string{
-				`"/app/a-b" and "/app/a/b" both give A_B`: {"/app/a-b": "1", "/app/a/b": "2"},
-				`"/app/a=b" gives no valid name`:          {"/app/a=b": "1"},
-				`"/app/nul" holds a NUL byte`:             {"/app/nul": "a\x00b"},
-				"BIG is past the system's limit":          {"/app/big": strings.Repeat("x", max(32*os.Getpagesize(), 256<<10))},
+				`"/app/a-b" and "/app/a/b" both map to A_B`:      {"/app/a-b": "1", "/app/a/b": "2"},
+				`"/app/a=b" does not make a valid variable name`: {"/app/a=b": "1"},
+				`"/app/nul" holds a NUL byte`:                    {"/app/nul": "a\x00b"},
+				"BIG exceeds the system's limit":                 {"/app/big": strings.Repeat("x", max(32*os.Getpagesize(), 256<<10))},
 			} {
 				etcd.PutAll(bad)
 				s.eventually("status", 1, "program-env", want)

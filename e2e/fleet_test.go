@@ -177,7 +177,7 @@ func TestAFleetOfTwenty(t *testing.T) {
 			t.Parallel()
 			f := newFleet(t, backend, fleetFiles)
 			f.store.PutAll(map[string]string{"/app/staged": "first", "/app/live": "1"})
-			must(t, contains(f.run(2, "rollout", "status"), "no daemon with these resources has made it yet"))
+			must(t, contains(f.run(2, "rollout", "status"), "no daemon with these resources has created it yet"))
 			for range 20 {
 				f.join(newSite(t, fleetFiles))
 			}
@@ -328,7 +328,7 @@ func TestTheGateWaitsThroughAnOutageAndForTheFirstRecord(t *testing.T) {
 			must(t, equal("the exit status of a wait that ends in the outage", f.start(append(args, "1s")...).Wait(), 2))
 			awaitLog(gate, "Still waiting")
 			proxy.Mend()
-			awaitLog(gate, "has made it yet")
+			awaitLog(gate, "has created it yet")
 			f.join(newSite(t, fleetFiles))
 			must(t, equal("the exit status", gate.Wait(), 0))
 		})

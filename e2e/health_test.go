@@ -57,7 +57,7 @@ func TestValueThatPassesTheCheckAndBreaksTheSite(t *testing.T) {
 			stop(t, confd)
 			must(t, os.Remove(conf))
 			confd = s.start(args...)
-			awaitLog(confd, "Going on with the files")
+			awaitLog(confd, "Continuing with the last working files")
 			s.want(conf, good)
 			awaitAnswers(t, nginx.Addr, "", "one")
 
@@ -96,5 +96,5 @@ func TestProgramThatDiesOfAChangeStartsOnTheOldFiles(t *testing.T) {
 	confd = s.start(args...)
 	awaitLog(confd, `Started "sh"`)
 	s.want("out/a", "one")
-	must(t, contains(confd.Log(), "the program has ended after the reload"))
+	must(t, contains(confd.Log(), "the program exited after the reload"))
 }

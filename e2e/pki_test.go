@@ -251,7 +251,7 @@ func TestAKeyAndItsCertificateChangeTogetherOrNotAtAll(t *testing.T) {
 			s.once(0)
 			first := s.awaitPair("web", nil)
 			s.write("broken", "")
-			testserver.Eventually(t, func() error { return says(s.command("-onetime"), 1, "a certificate and its key change together") })
+			testserver.Eventually(t, func() error { return says(s.command("-onetime"), 1, "a certificate and its key must change together") })
 			must(t, equal("that it is the same", s.awaitPair("web", nil).Equal(first), true))
 			must(t, os.Remove(s.path("broken")))
 			s.once(0)
@@ -264,7 +264,7 @@ func TestAKeyAndItsCertificateChangeTogetherOrNotAtAll(t *testing.T) {
 				{func() { s.write("broken", "") }, func() { must(t, os.Remove(s.path("broken"))) }},
 			} {
 				fault[0]()
-				s.eventually("status", 1, "a certificate and its key change together, and "+s.path("out/web.key")+" has not changed")
+				s.eventually("status", 1, "a certificate and its key must change together, and "+s.path("out/web.key")+" has not changed")
 				held := s.awaitPair("web", nil)
 				fault[1]()
 				s.awaitPair("web", held)

@@ -16,7 +16,7 @@ func TestAHungReloadShowsAndSIGHUPEndsIt(t *testing.T) {
 	confd := s.start(fileStore("-watch", "-metrics-addr", addr)...)
 	confd.Await(func() error {
 		out, _ := s.command("status", "-metrics-addr", addr).CombinedOutput()
-		return contains(string(out), "its group has been at the reload for")
+		return contains(string(out), "its reload group has been in the reload step for")
 	})
 	confd.Signal(syscall.SIGHUP)
 	s.await("log", "done\n")

@@ -6,7 +6,7 @@ version_schema: none
 release: "1"
 section: admin
 maintainer: The confd project
-description: Keeps config files in step with a key-value store
+description: Keeps config files in sync with a key-value store
 homepage: https://github.com/confd/confd
 license: MIT
 recommends: [ca-certificates]

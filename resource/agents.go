@@ -127,7 +127,7 @@ func (a *agent) tell(next status.Rollout, cause string, err error) {
 	case next.Error != "" && next.Error != last.Error:
 		a.log.Error("Cannot follow the " + next.Error)
 	case next.Error == "" && last.Error != "":
-		say(slog.LevelInfo, "it can be followed again")
+		say(slog.LevelInfo, "this host can follow the rollout again")
 	}
 	if next.Host != last.Host && slices.Contains([]status.HostState{status.HostApplying, status.HostPassed, status.HostUnwell, status.HostSkipped}, next.Host) {
 		say(slog.LevelInfo, "in wave %d, this host reports: %s", next.Wave, next.Host)
@@ -153,7 +153,7 @@ func (r *Runner) describeRollouts(report *status.Report) {
 		a.mu.Lock()
 		rollout := a.report
 		a.mu.Unlock()
-		why := fmt.Sprintf("the rollout %s has yet to give this host the store's keys", a.Name)
+		why := fmt.Sprintf("the rollout %s has not reached this host yet", a.Name)
 		if rollout.Phase == status.Halted {
 			why = fmt.Sprintf("the rollout %s is halted: %s", a.Name, rollout.Reason)
 		}

@@ -74,7 +74,7 @@ func checkFiles(ctx context.Context, opts Options, in *input.Input, files []File
 	}
 	m, err := mirror.New(contents, removed)
 	if err != nil {
-		return nil, fmt.Errorf("cannot make a temporary folder for check_cmd: %w; set TMPDIR to one that can be written", err)
+		return nil, fmt.Errorf("cannot create a temporary directory for check_cmd: %w; set TMPDIR to a writable directory", err)
 	}
 	defer m.Remove()
 	commands := command.Runner{Log: opts.log(), Shell: shell.Run, Mask: in.Secrets.Mask, Kill: ctx}

@@ -99,7 +99,7 @@ func TestFaultsInAPlanStopOnlyThoseInvolved(t *testing.T) {
 		`a.toml:6: no other resource has bundle = "tls"`:                 {"a": {"bundle = 'tls'"}},
 		"a.toml, b.toml, c.toml: a bundle applies":                       {"a": {"bundle = 'tls'"}, "b": {"bundle = tls"}, "c": {"bundle = 'tls'"}},
 		"cert.toml, key.toml: a bundle applies":                          {"cert": {"mode = '0", "bundle = [", "'key',", "]"}, "key": nil},
-		"a.toml: its verify_cmd guards a whole reload group":             {"a": {"reload_cmd = 'x'", "verify_cmd = 'v"}, "b": {"reload_cmd = 'x'"}},
+		"a.toml: its verify_cmd protects a whole reload group":           {"a": {"reload_cmd = 'x'", "verify_cmd = 'v"}, "b": {"reload_cmd = 'x'"}},
 		`patterns leave out the prefix, so perhaps write "/x"`:           {"a": {"required_keys = ['/a/x']"}},
 		"a.toml, b.toml: a bundle applies together or not at all":        {"a": {"bundle = 'tls'"}, "b": {"mode = 9", "bundle = 'tls'"}},
 		"a.toml, b.toml: one bundle is in several reload groups":         {"a": {"bundle = ['b']", reload}, "b": {"reload_cmd = 'x'"}},

@@ -69,7 +69,7 @@ type transaction struct {
 type shutdownTimeout time.Duration
 
 func (t shutdownTimeout) Error() string {
-	return fmt.Sprintf("ended after the shutdown timeout of %s", time.Duration(t))
+	return fmt.Sprintf("killed after the shutdown timeout of %s", time.Duration(t))
 }
 func (shutdownTimeout) Unwrap() error { return context.Canceled }
 

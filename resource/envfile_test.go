@@ -25,7 +25,7 @@ func TestValueOfGetenvFileIsFollowedMaskedAndKeptOffTheDisk(t *testing.T) {
 			t.Errorf("a command's output is logged as %q", got)
 		}
 		if r.keepState(); r.stateHas("hunter2") || r.stateHas("swordfish") {
-			t.Error("the value is in the state folder")
+			t.Error("the value is in the state directory")
 		}
 	})
 }

@@ -184,7 +184,7 @@ func (r *Rendering) add(ctx context.Context, s *spec.Resource, reading backends.
 	in.Certificate = certs.Kept(certs.Options{Dir: r.opts.CertificateDir, Sources: slices.Concat(r.opts.Sources, s.Scope.Sources), Log: r.opts.log()}, noteSecret)
 	addFile := func(f File, owner string) (err error) {
 		if other, taken := r.owners[f.Path]; taken {
-			return fmt.Errorf("%s is also the file of %s; give each its own dest", f.Dest, other)
+			return fmt.Errorf("%s is also the destination of %s; give each its own dest", f.Dest, other)
 		}
 		r.owners[f.Path], secret = owner, false
 		ctx, cancel := context.WithTimeout(ctx, render.Limit)
@@ -220,7 +220,7 @@ func (r *Rendering) add(ctx context.Context, s *spec.Resource, reading backends.
 func childrenOf(s *spec.Resource, keys memkv.Snapshot, only string) (names []string, err error) {
 	if only != "" {
 		if strings.Contains(only, "/") || !spec.HasSubtree(keys, s.ForEach.Item(only).Key) {
-			return nil, fmt.Errorf("%s has no child %q; confd keys lists what there is", s.ForEach.Folder, only)
+			return nil, fmt.Errorf("%s has no child %q; confd keys lists the keys", s.ForEach.Folder, only)
 		}
 		return []string{only}, nil
 	}
@@ -230,7 +230,7 @@ func childrenOf(s *spec.Resource, keys memkv.Snapshot, only string) (names []str
 		}
 	}
 	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > foreach.MaxChildren {
-		return nil, fmt.Errorf("%s: %s has more than the limit of %d children; choose a smaller folder", s.At("for_each"), s.ForEach.Folder, foreach.MaxChildren)
+		return nil, fmt.Errorf("%s: %s has more than the limit of %d children; choose a prefix with fewer child keys", s.At("for_each"), s.ForEach.Folder, foreach.MaxChildren)
 	}
 	return names, nil
 }

@@ -212,7 +212,7 @@ func TestBadChangeReachesOneHost(t *testing.T) {
 		f.put("/app/v", "sick")
 		f.wantSteps("sicka 1a 1a", "1a 1a 1a")
 		last := f.hosts[2]
-		if s := f.status(); !s.Refused() || s.HaltedBy != "host0" || !strings.Contains(s.Reason, "app: the service was not healthy") || s.Keys[0].Name != "/app/v" {
+		if s := f.status(); !s.Refused() || s.HaltedBy != "host0" || !strings.Contains(s.Reason, "app: the service did not stay healthy") || s.Keys[0].Name != "/app/v" {
 			last.t.Fatalf("the rollout is %+v", s)
 		}
 		for _, r := range f.hosts {
@@ -256,8 +256,8 @@ func TestFailuresOnTheCanaryHalt(t *testing.T) {
 			r := f.hosts[0]
 			r.obey(r.runner.Pause(r.t.Context(), "", time.Second*5, ""))
 		},
-		"has stopped": func(f *fleet) { f.pass(9 * time.Second); f.hosts[0].restart() },
-		"aborted":     func(f *fleet) { f.pass(9 * time.Second); f.command((*Rollout).Abort) },
+		"stopped during this host's turn": func(f *fleet) { f.pass(9 * time.Second); f.hosts[0].restart() },
+		"aborted":                         func(f *fleet) { f.pass(9 * time.Second); f.command((*Rollout).Abort) },
 	} {
 		t.Run(want, func(t *testing.T) {
 			withFleet(t, 2, func(f *fleet) {
@@ -410,7 +410,7 @@ func TestLostRecordChangesNoFile(t *testing.T) {
 		f.pass(time.Minute)
 		f.want("1b 1b")
 		r := f.hosts[1]
-		r.wantLog(1, "it is gone; the staged keys stay as they are until confd rollout reset edge")
+		r.wantLog(1, "it is gone; this host keeps its current keys until you run confd rollout reset edge")
 		r.keepState()
 		r.once(false)
 		r.watch()
@@ -500,7 +500,7 @@ func TestDaemonThatMayNotWriteNamesTheFolder(t *testing.T) {
 		f.refusal = backends.ErrRefused
 		f.start()
 		f.want("")
-		f.hosts[0].wantLog(1, "it needs the right to write all keys below /confd/rollouts/edge: ")
+		f.hosts[0].wantLog(1, "confd needs permission to write all keys below /confd/rollouts/edge: ")
 	})
 }
 
@@ -526,11 +526,11 @@ func TestFaultsInTheRolloutTable(t *testing.T) {
 		"[template.rollout]\nname = 'a'":                "a table of its own",
 		"[rollout]\nname = 'a'\ncanery = 2":             `did you mean "canary"`,
 		"[rollout]\nname = 'a'\nverify_cmd = 'x'":       "move it above",
-		"[rollout]\nname = 'a'\nmax_unavailable = 0.25": "or a share",
+		"[rollout]\nname = 'a'\nmax_unavailable = 0.25": "or a percentage",
 		"[rollout]\nname = 'a'\npath = '/'":             "a folder of its own",
 		"[rollout]\nname = 'a'\nlive_keys = ['/up/*']":  "no pattern",
 		"[rollout]\nname = 'a'\nsource = 'etcd'":        "does not read",
-		"[rollout]\nname = 'a'":                         "no compare-and-swap",
+		"[rollout]\nname = 'a'":                         "does not support compare-and-swap",
 	} {
 		withRig(t, func(r *rig) {
 			r.add("a", reload, table)
@@ -546,12 +546,12 @@ func TestFaultsInTheRolloutTable(t *testing.T) {
 		r.add("a", "[rollout]\nname = 'a'")
 		r.add("b", "[rollout]\nname = 'a'\ncanary = 2")
 		r.once(false)
-		r.wantLog(1, "has different settings")
+		r.wantLog(1, "has conflicting settings")
 	})
 }
 
 func TestHostThatLacksAResourceIsNoSecondCanary(t *testing.T) {
-	for name, lines := range map[string][]string{"its group": {reload}, "another group": {"reload_cmd = 'other'", rolloutTable}} {
+	for name, lines := range map[string][]string{"its reload group": {reload}, "another group": {"reload_cmd = 'other'", rolloutTable}} {
 		t.Run(name, func(t *testing.T) {
 			withFleet(t, 2, func(f *fleet) {
 				f.put("/more/v", "m", "/more/live", "")

@@ -41,7 +41,7 @@ func TestFilesComeAndGoWithTheirChildren(t *testing.T) {
 		r.wantCalls("reload(c=1 mine=own)", "reload")
 		r.put("s/c", "")
 		r.once(false)
-		r.wantLog(1, "/s has no children, where there were some, so its files are held")
+		r.wantLog(1, "/s no longer has any child keys, so its files are held")
 		r.wantSites("c=1 mine=own")
 		r.addSites(reload, verify, allowEmpty)
 		r.once(true)
@@ -93,7 +93,7 @@ func TestEachFileFailsOnItsOwn(t *testing.T) {
 		r.put("s/a", "bad", "s/b", "2", "s/c/no-value", "1", "s/.hidden", "1", "s/new\nline", "1")
 		r.pass(time.Minute)
 		r.wantCalls("reload(a=1 b=2)", "reload")
-		r.wantLog(1, `the child ".hidden" of /s is refused, since its file would be hidden`)
+		r.wantLog(1, `the child ".hidden" of /s is refused, since its file would be a hidden file`)
 		r.wantLog(1, `control character`)
 		if e := r.runner.Status().Resources[0].Error; !strings.HasPrefix(e, "4 failing") {
 			t.Errorf("the status says %q", e)
@@ -198,7 +198,7 @@ func TestTooManyChildren(t *testing.T) {
 		}
 		r.put(kv...)
 		r.once(false)
-		r.wantLog(1, "past the limit of 100,000 files")
+		r.wantLog(1, "more than the limit of 100,000 files")
 		r.wantFiles("")
 	})
 }

@@ -61,7 +61,7 @@ func TestUnhealthyChangeGoesBack(t *testing.T) {
 		r.wantCalls("reload(a=sick) reload(a=1)", "reload")
 		r.wantFiles("a=1")
 		r.wantState("a", "failing at health")
-		r.wantLog(1, "the service was not healthy for 3s on end within 30s")
+		r.wantLog(1, "the service did not stay healthy for 3s in a row within 30s")
 
 		<-r.runner.Reload()
 		r.pass(time.Minute)
@@ -271,7 +271,7 @@ func TestFaultsInTheHealthKeys(t *testing.T) {
 		r.add("c", health, "health_timeout = '2s'")
 		r.once(false)
 		r.wantFiles("")
-		r.wantLog(1, "its health_cmd guards a whole reload group")
+		r.wantLog(1, "its health_cmd protects a whole reload group")
 		r.wantLog(1, "health_timeout must be at least that")
 	})
 }

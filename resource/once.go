@@ -54,7 +54,7 @@ func (r *Runner) pass(ctx context.Context, unstarted bool) error {
 	case unfinished:
 		return errStopped
 	case failures > 0 && unstarted && unserved == 0 && !r.loaded.unserved:
-		r.opts.log().Error(fmt.Sprintf("Not every resource was applied (failures above: %d), so the start is with the files that last worked", failures))
+		r.opts.log().Error(fmt.Sprintf("Not every resource was applied (failures above: %d), so confd starts with the last working files", failures))
 	case failures > 0 && r.opts.Preview != nil:
 		return fmt.Errorf("not every resource was compared (failures above: %d)", failures)
 	case failures > 0:

@@ -39,7 +39,7 @@ func (r *Runner) Pause(ctx context.Context, name string, d time.Duration, reason
 		select {
 		case <-time.After(swapPoll):
 		case <-ctx.Done():
-			return names, fmt.Errorf("it is paused, but a change that was under way has yet to end: %w", context.Cause(ctx))
+			return names, fmt.Errorf("the pause is set, but a change that was in progress has not finished yet: %w", context.Cause(ctx))
 		}
 	}
 	for _, res := range r.Status().Resources {
@@ -78,7 +78,7 @@ func (r *Runner) Resume(_ context.Context, name string, retry bool) ([]string, e
 	})
 	for _, res := range r.Status().Resources {
 		if err == nil && len(resumed) == 0 && slices.Contains(names, res.Name) && res.Pause != nil && res.Pause.With != "" {
-			return nil, fmt.Errorf("%s stays paused, since it depends on %s; resume that", res.Name, res.Pause.With)
+			return nil, fmt.Errorf("%s stays paused, since it depends on %s; resume that resource first", res.Name, res.Pause.With)
 		}
 	}
 	return resumed, err
@@ -121,13 +121,13 @@ func (r *Runner) Rollback(ctx context.Context, name string, id uint64) (status.C
 	select {
 	case err := <-rb.done:
 		if err != nil && rb.entry.Outcome == status.Installed {
-			return rb.entry, fmt.Errorf("%s is paused and has the earlier files, but their reload has failed and stays owed: %w", name, err)
+			return rb.entry, fmt.Errorf("%s is paused and has the earlier files, but their reload failed and is still pending: %w", name, err)
 		} else if err != nil {
 			return rb.entry, fmt.Errorf("%s is paused, but the rollback has failed: %w", name, err)
 		}
 		return rb.entry, unsaved
 	case <-ctx.Done():
-		return status.Change{}, fmt.Errorf("the rollback goes on: %w", context.Cause(ctx))
+		return status.Change{}, fmt.Errorf("the rollback is still running: %w", context.Cause(ctx))
 	}
 }
 
@@ -147,7 +147,7 @@ func (r *Runner) planRollback(name string, id uint64) (w *worker, rb *rollbackCa
 	case !running:
 		return nil, nil, errNotRunning
 	case w == nil:
-		return nil, nil, fmt.Errorf("%s does not run, since its resource file is gone or at fault; mend that first", name)
+		return nil, nil, fmt.Errorf("%s does not run, since its resource file is missing or invalid; fix that first", name)
 	case setup.History == nil:
 		return nil, nil, errors.New("this confd keeps no history")
 	}

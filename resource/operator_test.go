@@ -201,7 +201,7 @@ func TestRollbackOfABundle(t *testing.T) {
 		r.apply("b", "3")
 		r.apply("a", "bad")
 		r.take()
-		r.wantError("never went in")(r.runner.Rollback(r.t.Context(), "a", 4))
+		r.wantError("was never installed")(r.runner.Rollback(r.t.Context(), "a", 4))
 		r.wantState("a", "failing at verify")
 
 		r.obey(r.runner.Rollback(r.t.Context(), "a", 0))

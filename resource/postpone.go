@@ -24,7 +24,7 @@ func (p *pass) postpone() {
 		}) {
 			continue
 		}
-		p.postponed[w] = fmt.Errorf("its last change was rejected (%s), so no other goes in before the program runs and health_cmd can judge it", rejections[i].Error)
+		p.postponed[w] = fmt.Errorf("its last change was rejected (%s), so no new change is installed until the program runs and health_cmd can check it", rejections[i].Error)
 	}
 	p.withhold()
 }

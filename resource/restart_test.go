@@ -360,7 +360,7 @@ func TestPauseBeforeTheFirstFileStartsNoProgram(t *testing.T) {
 		r.keepState()
 		r.obey(r.opts.State.Pause(r.t.Context(), "", 0, ""))
 		r.prepare(false)
-		r.wantLog(1, "a was paused before confd had made its files")
+		r.wantLog(1, "a was paused before confd had created its files")
 	})
 }
 

@@ -50,7 +50,7 @@ func (st staged) open(ctx context.Context, feed *backends.Feed) (_ *rollout.Stor
 	backend, release, err := feed.Backend(ctx, st.Store)
 	swapper, able := backend.(backends.Swapper)
 	if err == nil && !able {
-		err = fmt.Errorf("%w: its store has no compare-and-swap", rollout.ErrBadRecord)
+		err = fmt.Errorf("%w: its store does not support compare-and-swap", rollout.ErrBadRecord)
 	}
 	if err != nil {
 		release()
@@ -90,9 +90,9 @@ func (st staged) explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, rollout.ErrNewer):
-		return fmt.Errorf("rollout %s: %w; the staged keys stay as they are until this confd is upgraded", st.Name, err)
+		return fmt.Errorf("rollout %s: %w; this host keeps its current keys until you upgrade confd", st.Name, err)
 	case errors.Is(err, rollout.ErrBadRecord):
-		return fmt.Errorf("rollout %s: %w; the staged keys stay as they are until confd rollout reset %[1]s releases those that the store has", st.Name, err)
+		return fmt.Errorf("rollout %s: %w; this host keeps its current keys until you run confd rollout reset %[1]s, which releases the store's keys", st.Name, err)
 	}
 	return fmt.Errorf("rollout %s: %w", st.Name, err)
 }
@@ -151,7 +151,7 @@ func CheckHostID(id string) error {
 	if id == "" || id[0] == '.' || len(id) > 253 || !utf8.ValidString(id) || strings.ContainsFunc(id, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@", r)
 	}) {
-		return fmt.Errorf("the host's id %q becomes part of a key, so it must be up to 253 letters, digits and ._-@, with no dot first; set another with -host-id", id)
+		return fmt.Errorf("the host ID %q becomes part of a key, so it must be up to 253 letters, digits and ._-@, with no dot first; set another with -host-id", id)
 	}
 	return nil
 }
@@ -204,7 +204,7 @@ var ErrNoRecord = rollout.ErrNoRecord
 
 func (r *Rollout) explain(err error) error {
 	if errors.Is(err, ErrNoRecord) {
-		return fmt.Errorf("rollout %s: %w, or no daemon with these resources has made it yet; if one has, confd rollout reset %[1]s makes another, with the store's keys as released", r.Name(), err)
+		return fmt.Errorf("rollout %s: %w, or no daemon with these resources has created it yet; if it was lost, run confd rollout reset %[1]s, which creates a new one and releases the store's keys", r.Name(), err)
 	}
 	return r.staged.explain(err)
 }

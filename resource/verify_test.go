@@ -101,11 +101,11 @@ func TestASetBrokenByAnotherFileIsWatched(t *testing.T) {
 		r.write("out/foreign", "bad")
 		r.put("a", "2")
 		r.take()
-		r.wantLog(1, "the fault may lie elsewhere")
+		r.wantLog(1, "the problem may not be in this change")
 		r.pass(time.Minute)
 		r.wantCalls("", "reload")
 		r.wantFiles("a=1 foreign=bad")
-		r.wantLog(1, "the fault may lie elsewhere")
+		r.wantLog(1, "the problem may not be in this change")
 		r.wantLog(1, "Rejected the new")
 		if err := os.Remove(filepath.Join(r.dir, "out/foreign")); err != nil {
 			t.Fatal(err)

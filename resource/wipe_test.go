@@ -43,7 +43,7 @@ func TestAWipedStoreEmptiesNoFile(t *testing.T) {
 			r.wantFiles("a=1 b=1 c=none")
 			r.wantCalls("")
 			r.wantStatus("ready; a failing at read; b failing at read; c ok")
-			if advice := r.runner.Status().Resources[0].Error; !strings.Contains(advice, "put the keys back, or set allow_empty = true") {
+			if advice := r.runner.Status().Resources[0].Error; !strings.Contains(advice, "restore the keys, or set allow_empty = true") {
 				t.Errorf("the status says %q", advice)
 			}
 
@@ -146,7 +146,7 @@ func TestTheCacheNeverTakesAFileBack(t *testing.T) {
 		r.write("out/a", "stock")
 		r.once(false)
 		r.wantFiles("a=stock")
-		r.wantLog(1, "is newer than the cache but is not known to be confd's")
+		r.wantLog(1, "is newer than the cache but may not have been written by confd")
 		r.must(os.Chtimes(dest, time.Time{}, time.Now().Add(-time.Hour)))
 		r.once(true)
 		r.wantFiles("a=1")

@@ -94,7 +94,7 @@ func (c *checker) function(t *Template, own text.FuncMap, id *parse.IdentifierNo
 		return
 	case isVolatile(name):
 		c.report(false, t, id.Pos, fault{
-			name + " gives another result on every call, so the file can be rewritten and reloaded without end",
+			name + " returns a different result on every call, so the file can be rewritten and reloaded endlessly",
 			"keep the value in the store, or use it only in a condition",
 		})
 	case t.opts.Keyring == nil && t.secretFuncs()[name] != nil:

@@ -26,7 +26,7 @@ func TestCheck(t *testing.T) {
 		`{{getv "/db" ""}}{{"" | getv "/db"}}{{getv "/apple"}}`:    {"W f:1:3", "W f:1:25", "W f:1:39"},
 		`{{exists "/db"}}{{gets "/db/*"}}{{tree "/db"}}`:           {"W f:1:3", "W f:1:19", "W f:1:35"},
 		`{{or 1 (getv "/db")}}{{define "a"}}{{getv "/db"}}{{end}}`: {"W f:1:9", "W f:1:38"},
-		`{{datetime.Year}}{{randAlpha 3}}{{cgetv "/app/a"}}`:       {"W f:1:3: datetime gives another", "W f:1:20: randAlpha", "W f:1:35: cgetv needs a PGP keyring"},
+		`{{datetime.Year}}{{randAlpha 3}}{{cgetv "/app/a"}}`:       {"W f:1:3: datetime returns a different", "W f:1:20: randAlpha", "W f:1:35: cgetv needs a PGP keyring"},
 	} {
 		var got []string
 		errs, warnings := Check("f", []byte(source), Options{}, in)

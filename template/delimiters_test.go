@@ -34,7 +34,7 @@ func TestMessagesUseTheDelimiters(t *testing.T) {
 		`[[getv "/a" }}`:   "close the action with ]]",
 		`[[template "x"]]`: "define it in this file with [[define]]",
 		`[[include "x"]]`:  "make it with [[define]]",
-		"[\x00[\x00":       "UTF-16, in which [[ starts no action",
+		"[\x00[\x00":       "UTF-16, in which [[ is not recognized",
 
 		strings.Repeat("[[if 1]]", maxDepth+1): "10,000 levels; close each with [[end]]",
 	} {

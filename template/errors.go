@@ -55,7 +55,7 @@ func (t *Template) unknownFunction(name string) fault {
 		return fault{name + " needs a PGP keyring", "give one with -secret-keyring"}
 	}
 	if slices.Contains(consulTemplateFuncs, name) {
-		return fault{fmt.Sprintf("function %q not defined", name), "it is consul-template's, so see docs/from-consul-template.md"}
+		return fault{fmt.Sprintf("function %q not defined", name), "it is a consul-template function, so see docs/from-consul-template.md"}
 	}
 	return fault{fmt.Sprintf("function %q not defined", name), nearest(name, t.functionNames(), seeReference)}
 }

@@ -17,7 +17,7 @@ func TestCompileErrors(t *testing.T) {
 	for source, want := range map[string]string{
 		"a\r\né {{getV \"/a\"}} {{nope}}": `:2:5: function "getV" not defined; did you mean "getv"?`,
 		"\ufeff{{lenn 1}}":                `:1:3: function "lenn" not defined; did you mean "len"?`,
-		`{{key "a"}}`:                     `:1:3: function "key" not defined; it is consul-template's, so see docs/from-consul-template.md`,
+		`{{key "a"}}`:                     `:1:3: function "key" not defined; it is a consul-template function, so see docs/from-consul-template.md`,
 		`{{prinft "a"}}`:                  `:1:3: function "prinft" not defined; did you mean "print"?`,
 		`{{frobnicate}}`:                  `:1:3: function "frobnicate" not defined; see the functions in docs/functions.md`,
 		`{{if 0}}{{cgetv "/a"}}{{end}}`:   `:1:11: cgetv needs a PGP keyring; give one with -secret-keyring`,

@@ -70,7 +70,7 @@ func (t *Template) ownMessage(message string) string {
 	if t.isLiteral(message) {
 		return message
 	}
-	return "its message is not a plain string of the template, so it may quote a value and is not shown"
+	return "its message is not a string literal, so it may quote a value and is not shown"
 }
 
 func base64Decode(s string) (string, error) {

@@ -110,5 +110,5 @@ func (t *Template) dnsFault(ctx context.Context, name string, err error) error {
 	case !fromDNS || !strings.Contains(dns.Err, "udp") && !strings.Contains(dns.Err, "tcp"): // a socket's error is kept only as text
 		cause = "the name server answered with an error"
 	}
-	return fault{fmt.Sprintf("the look-up of %q failed, as %s", t.mask(name), cause), "check this machine's name servers"}
+	return fault{fmt.Sprintf("the lookup of %q failed, because %s", t.mask(name), cause), "check this machine's name servers"}
 }

@@ -108,9 +108,9 @@ func TestFailedLookupFailsTheRender(t *testing.T) {
 	for _, code := range []int{dns.RcodeServerFailure, dns.RcodeRefused} {
 		server := answering(t, code, false)
 		for _, source := range lookups {
-			wantError(t, on(server, source), Input{}, `example.com." failed, as the name server answered with an error`)
+			wantError(t, on(server, source), Input{}, `example.com." failed, because the name server answered with an error`)
 		}
-		wantError(t, on(server, `{{lookupIP (getv "/host")}}`), input("/host", "hunter2.test."), `the look-up of "***" failed`)
+		wantError(t, on(server, `{{lookupIP (getv "/host")}}`), input("/host", "hunter2.test."), `the lookup of "***" failed`)
 
 		half := answering(t, code, true)
 		wantError(t, on(half, `{{lookupIP "web.test."}}`), Input{}, "answered with an error")

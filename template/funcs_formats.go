@@ -35,7 +35,7 @@ func (t *Template) fromJSON(s string) (any, error) {
 func toJSON(value any) (string, error) {
 	data, err := json.Marshal(value)
 	if err != nil {
-		return "", fault{"the value holds something that JSON cannot, such as an infinite number", "make that text with toString"}
+		return "", fault{"the value holds something that JSON cannot represent, such as an infinite number", "convert it to text with toString"}
 	}
 	return string(data), nil
 }
@@ -46,7 +46,7 @@ func toTOML(value any) (string, error) {
 	}
 	data, err := toml.Marshal(withLeaves(value, tomlNumber))
 	if err != nil {
-		return "", fault{"the value holds something that TOML cannot, such as a null in a list", "remove that with compact"}
+		return "", fault{"the value holds something that TOML cannot represent, such as a null in a list", "remove that with compact"}
 	}
 	return string(data), nil
 }

@@ -21,11 +21,11 @@ func (t *Template) reverse(list any) any {
 		slices.Reverse(l)
 	case pairs:
 		t.hint(hintReverse, "reverse", "", func() fault {
-			return fault{"the result of gets stays in its order", "range over reverse (ls DIR), and call getv for each name"}
+			return fault{"the result of gets is not reversed", "range over reverse (ls DIR), and call getv for each name"}
 		})
 	case []any, []int:
 		t.hint(hintReverse, "reverse", "", func() fault {
-			return fault{"only a list of text is reversed, and this one stays in its order", "write sprig_reverse"}
+			return fault{"only a list of strings can be reversed, so this list is unchanged", "write sprig_reverse"}
 		})
 	}
 	return list

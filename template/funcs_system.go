@@ -72,7 +72,7 @@ func (t *Template) getenvFile(name string, fallback ...string) (string, error) {
 	switch {
 	case err != nil:
 	case !info.Mode().IsRegular():
-		return refuse("is no plain file", "check the path, and that the file existed when it was mounted")
+		return refuse("is not a regular file", "check the path, and that the file existed when it was mounted")
 	case info.Size() > maxVariableFile:
 		return refuse("is larger than the limit of 16 MiB", "check the path")
 	default:
@@ -83,7 +83,7 @@ func (t *Template) getenvFile(name string, fallback ...string) (string, error) {
 		return refuse(fmt.Sprintf("cannot be read (%v)", cmp.Or(errors.Unwrap(err), err)), "check the path, and that confd's user may read it")
 	}
 	if len(content) == 0 {
-		return refuse("has 0 bytes, as after a failed write", "restore it, or write only a line end to mean an empty value")
+		return refuse("has 0 bytes, as after a failed write", "restore it, or write a single newline for an empty value")
 	}
 	value := strings.TrimRight(string(content), "\r\n")
 	t.tellEnvFile(name, value)

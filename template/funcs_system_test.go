@@ -24,7 +24,7 @@ func TestGetenvFile(t *testing.T) {
 		{file: "end"},
 		{value: "hunter", file: "lf", fault: "SHOP_PW and SHOP_PW_FILE are both set"},
 		{file: "hunter", fault: "SHOP_PW_FILE names cannot be read"},
-		{file: ".", fault: "no plain file"},
+		{file: ".", fault: "not a regular file"},
 		{file: "zero", fault: "0 bytes"},
 		{file: "big", fault: "16 MiB"},
 	} {

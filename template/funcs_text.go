@@ -59,7 +59,7 @@ func replacedSize(s, old, with string, n int) float64 {
 // shellQuote quotes even a plain word, which could otherwise be a keyword or an assignment.
 func (t *Template) shellQuote(s string) (string, error) {
 	if strings.Contains(s, "\x00") {
-		return "", fault{"the text holds a NUL byte, which no shell word can", "pass it through base64Encode"}
+		return "", fault{"the text holds a NUL byte, which a shell argument cannot contain", "pass it through base64Encode"}
 	}
 	return "'" + t.replace(s, "'", `'\''`, -1) + "'", nil
 }

@@ -28,7 +28,7 @@ func TestHints(t *testing.T) {
 		`{{getvs "/app/max_*"}}`:                         `but "/app/max/*" does`,
 		`{{ls "/app_max"}}`:                              `but "/app/max" does`,
 		`{{exists (print "/app/" (getv "/app/which"))}}`: `:1:3: exists: "/app/***" does not exist, but the name with "/" for each "_" does`,
-		`{{getv "/db/host" ""}}`:                         `"/db/host" finds nothing, being outside the resource's keys ["app/" "/svc/web/*"]; add it`,
+		`{{getv "/db/host" ""}}`:                         `"/db/host" finds nothing, because it is outside the resource's keys ["app/" "/svc/web/*"]; add it`,
 		`{{exists (print "/" (getv "/app/password"))}}`:  `"/***" finds nothing`,
 		`{{exists "app/which"}}`:                         `start it with "/"`,
 		`{{exists "/apple"}}`:                            "outside",
@@ -38,7 +38,7 @@ func TestHints(t *testing.T) {
 		`{{ls "/svc/db"}}`:                               "outside",
 		`{{lsdir "/db/"}}`:                               "outside",
 		`{{range 50}}{{exists (print "/db/" .)}}{{end}}`: `"/db/***"`,
-		`{{reverse (gets "/app/*")}}`:                    ":1:3: reverse: the result of gets stays in its order",
+		`{{reverse (gets "/app/*")}}`:                    ":1:3: reverse: the result of gets is not reversed",
 
 		`{{getv "/app/max/conn"}}{{exists "/app/no_such"}}{{exists "/svc/web"}}{{gets "/*/web/*"}}`: "",
 		`{{ls "/"}}{{lsdir "/svc/"}}{{ls "/svc/web/x"}}{{gets "/svc[/]web/*"}}`:                     "",

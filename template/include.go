@@ -137,18 +137,18 @@ func (t *Template) compilePartial(file string, source []byte) *Template {
 
 // readPartial asks for a partial, and drops its byte-order mark. Its error is a fault.
 func (t *Template) readPartial(name string) (file string, source []byte, err error) {
-	const giveAPath = "give a path inside the templates folder, or a name made with {{define}}"
+	const giveAPath = "give a path inside the templates directory, or a name made with {{define}}"
 	refuse := func(cause, fix string) (string, []byte, error) {
 		return "", nil, fault{fmt.Sprintf("the partial %q %s", t.mask(name), cause), fix}
 	}
 	clean := path.Clean(name)
 	switch {
 	case clean == "." || strings.ContainsAny(name, "\\\x00"):
-		return refuse("is not a file's name with / between its folders", giveAPath)
+		return refuse("is not a file path with / between its directories", giveAPath)
 	case !filepath.IsLocal(clean):
-		return refuse("is outside the templates folder", giveAPath)
+		return refuse("is outside the templates directory", giveAPath)
 	case t.run.Include == nil:
-		return refuse("cannot be read, as there is no templates folder", "make it with {{define}}")
+		return refuse("cannot be read, as there is no templates directory", "make it with {{define}}")
 	}
 	file, source, err = t.run.Include(clean)
 	switch {
@@ -157,7 +157,7 @@ func (t *Template) readPartial(name string) (file string, source []byte, err err
 	case errors.Is(err, fs.ErrNotExist):
 		return refuse("does not exist", giveAPath)
 	case !t.isLiteral(name):
-		return refuse("cannot be read", "check that it is a readable file inside the templates folder")
+		return refuse("cannot be read", "check that it is a readable file inside the templates directory")
 	}
 	if cause, fix, ok := strings.Cut(err.Error(), "; "); ok {
 		return refuse("cannot be read: "+cause, fix)

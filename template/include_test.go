@@ -56,10 +56,10 @@ func TestIncludeErrors(t *testing.T) {
 		`{{include "no"}}`:                 `dir/t.tmpl:1:3: include: the partial "no" does not exist;`,
 		`{{include "locked"}}`:             `cannot be read: open locked: permission denied;`,
 		`{{include (getv "/a")}}`:          `the partial "***" cannot be read;`,
-		`{{include (getv "/up")}}`:         `the partial "***" is outside the templates folder;`,
+		`{{include (getv "/up")}}`:         `the partial "***" is outside the templates directory;`,
 		`{{include "a/../../b"}}`:          `is outside`,
 		`{{include "/outer"}}`:             `is outside`,
-		`{{include ""}}`:                   `is not a file's name`,
+		`{{include ""}}`:                   `is not a file path`,
 		`{{include "outer" 1 2}}`:          `at most one value`,
 	} {
 		if _, err := compile(t, source).Render(t.Context(), in); err == nil || !strings.Contains(err.Error(), want) {

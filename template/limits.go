@@ -77,7 +77,7 @@ func (o output) Write(p []byte) (int, error) {
 			"give the recursion a condition that ends it",
 		}))
 	case r.steps > maxSteps:
-		r.abort(t.errorAt(r.at, fault{"the render is past the limit of 100 million steps", runsAway}))
+		r.abort(t.errorAt(r.at, fault{"the render exceeds the limit of 100 million steps", runsAway}))
 	case len(p) > t.maxBytes-r.held:
 		r.abort(t.errorAt(r.at, tooLarge("the rendered file", t.maxBytes)))
 	case !r.out.hasRoom(p) && !r.memory.take(float64(max(len(p), cap(r.out.last)))):

@@ -13,7 +13,7 @@ const (
 	convertFirst = "keys hold text: convert it with atoi, parseBool, split or json, and anything to text with print"
 	guardNil     = "test for a missing value with if or with"
 	checkLength  = "check the length with len first"
-	runsAway     = "look for a loop or a recursion that runs away"
+	runsAway     = "look for an endless loop or recursion"
 	noBreakSpace = "the action holds a no-break space"
 	plainSpaces  = "retype it with plain spaces"
 	wrapCall     = "put the function first, and each inner call in parentheses"

@@ -66,7 +66,7 @@ func (t *Template) underscoreFault(arg string) fault {
 
 func (t *Template) outsideFault(arg string) fault {
 	f := fault{
-		fmt.Sprintf("%q finds nothing, being outside the resource's keys %q", t.mask(arg), t.run.Roots),
+		fmt.Sprintf("%q finds nothing, because it is outside the resource's keys %q", t.mask(arg), t.run.Roots),
 		"add it, or a folder above it, to keys",
 	}
 	if !strings.HasPrefix(arg, "/") {

@@ -28,7 +28,7 @@ func (t *Template) noValueFault(function string, pos parse.Pos, arg int) fault {
 	if subject != nil {
 		name = subject.String() + t.origin(subject.String())
 	}
-	return fault{name + " has no value, being missing or null", `correct the name, or add | default ""`}
+	return fault{name + " has no value, because it is missing or null", `correct the name, or add | default ""`}
 }
 
 // origin words what a variable is set to, if the template sets it in only one place.

@@ -44,7 +44,7 @@ func TestNoValueFailsTheRender(t *testing.T) {
 	} {
 		wantError(t, compile(t, declareDoc+source), withDoc(), want)
 	}
-	const want = `p:3:3: .prot has no value, being missing or null (included from dir/t.tmpl:2:3); correct the name, or add | default ""`
+	const want = `p:3:3: .prot has no value, because it is missing or null (included from dir/t.tmpl:2:3); correct the name, or add | default ""`
 	if _, err := compile(t, declareDoc+`{{include "p" $d}}`).Render(t.Context(), withDoc()); err == nil || err.Error() != want {
 		t.Errorf("got %v\nwant %s", err, want)
 	}

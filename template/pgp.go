@@ -57,14 +57,14 @@ func LoadKeyring(path string) (*Keyring, error) {
 
 // decrypt undoes base64 of PGP of gzip. A fault's cause continues "the value of KEY".
 func (k *Keyring) decrypt(value string, limit int) (string, *fault) {
-	const encode = "store it as from gzip | gpg --encrypt | base64"
+	const encode = "store the output of gzip | gpg --encrypt | base64"
 	sealed, err := base64.StdEncoding.DecodeString(value)
 	if err != nil {
 		return "", &fault{"is not base64", encode}
 	}
 	message, err := openpgp.ReadMessage(bytes.NewReader(sealed), k.keys, nil, nil)
 	if errors.Is(err, pgperrors.ErrKeyIncorrect) {
-		return "", &fault{"cannot be opened by any key in the keyring", "encrypt it for one of them"}
+		return "", &fault{"cannot be decrypted by any key in the keyring", "encrypt it for one of them"}
 	} else if err != nil {
 		return "", &fault{"is not a PGP message", encode}
 	}

@@ -106,7 +106,7 @@ func TestUndecryptableValues(t *testing.T) {
 	for want, value := range map[string]string{
 		"is not base64":                           "hunter2",
 		"is not a PGP message":                    encode([]byte("hunter2")),
-		"cannot be opened by any key":             newKey(t).seal("hunter2"),
+		"cannot be decrypted by any key":          newKey(t).seal("hunter2"),
 		"is damaged, or was not compressed":       encode(key.encrypt([]byte("hunter2 hunter2"))),
 		"is damaged":                              encode(tampered),
 		"unpacks to more than the limit of 1 MiB": key.seal(strings.Repeat("hunter2", 1<<18)),

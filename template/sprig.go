@@ -105,7 +105,7 @@ func (t *Template) readyToPrint(name string, args []reflect.Value) error {
 }
 
 func (t *Template) fail(message string) (string, error) {
-	return "", fault{t.ownMessage(message), "change what led the template here"}
+	return "", fault{t.ownMessage(message), "fix the keys or the condition that triggered this call"}
 }
 
 // hostByName gives the first address, where Sprig's picks one at random and has no deadline.
@@ -115,7 +115,7 @@ func (t *Template) hostByName(host string) (string, error) {
 	case err != nil:
 		return "", err
 	case len(found) == 0:
-		return "", fault{"DNS gave no address", "check the name, or use lookupIP, which gives an empty list"}
+		return "", fault{"DNS returned no address", "check the name, or use lookupIP, which gives an empty list"}
 	}
 	return found[0], nil
 }

@@ -143,7 +143,7 @@ func (t *Template) load() (err error) {
 	// The parser would see no action in UTF-16, and the template itself would become the config.
 	if at := strings.Index(t.source, t.opts.Delimiters.leftInUTF16()); at >= 0 {
 		line := 1 + strings.Count(t.source[:at], "\n")
-		return t.newError(fmt.Sprintf("%s:%d", t.file, line), at, fault{"the file is UTF-16, in which " + t.opts.Delimiters.left() + " starts no action", "save it as UTF-8"})
+		return t.newError(fmt.Sprintf("%s:%d", t.file, line), at, fault{"the file is UTF-16, in which " + t.opts.Delimiters.left() + " is not recognized", "save it as UTF-8"})
 	}
 	if err := t.checkNesting(); err != nil {
 		return err

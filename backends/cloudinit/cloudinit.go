@@ -49,7 +49,7 @@ func New(c Config) (backends.Backend, error) {
 	b := &backend{path: cmp.Or(c.Path, publicFile), log: cmp.Or(c.Log, slog.New(slog.DiscardHandler))}
 	if c.Path != "" {
 		if info, err := os.Stat(c.Path); err == nil && info.IsDir() {
-			return nil, fmt.Errorf("%s is a folder; give -file one file, such as %s", c.Path, publicFile)
+			return nil, fmt.Errorf("%s is a directory; give -file one file, such as %s", c.Path, publicFile)
 		}
 	}
 	files, err := file.New(file.Config{Paths: []string{b.path}, Verbatim: true, Log: b.log})
@@ -90,7 +90,7 @@ func (r relay) Replace(raw backends.State) {
 // Apply refuses changes, since a value's meaning depends on the rest of the file.
 // The file backend sends only whole states.
 func (r relay) Apply([]memkv.Change) {
-	r.sink.Fail(fmt.Errorf("%s was read in part", r.backend.path))
+	r.sink.Fail(fmt.Errorf("%s: got a partial update instead of the whole file; report this as a bug in confd", r.backend.path))
 }
 
 func (r relay) Fail(err error) { r.sink.Fail(r.backend.explain(err)) }

@@ -120,7 +120,7 @@ func TestBadFiles(t *testing.T) {
 		conformance.WantError(t, conformance.ReadError(t, open(t, path, nil)), path, want)
 	}
 	_, err := New(Config{Path: t.TempDir()})
-	conformance.WantError(t, err, "is a folder")
+	conformance.WantError(t, err, "is a directory")
 }
 
 func TestBoot(t *testing.T) {

@@ -47,7 +47,7 @@ func New(c Config) (backends.Backend, error) {
 		paths = []string{os.Getenv("CREDENTIALS_DIRECTORY")}
 	}
 	if slices.Contains(paths, "") {
-		return nil, errors.New("the dir backend has no folder; give -dir one, or give the systemd unit a LoadCredential")
+		return nil, errors.New("the dir backend has no directory to read; set -dir, or give the systemd unit a LoadCredential")
 	}
 	return &backend{paths: paths, log: cmp.Or(c.Log, slog.New(slog.DiscardHandler)), filled: map[place]bool{}, told: map[string]bool{}}, nil
 }

@@ -138,7 +138,7 @@ func TestNames(t *testing.T) {
 	must(t, os.Symlink("..", root+"/v/up"))
 	b, log := open(t, root)
 	want(t, b, "[{/.hidden 1} {/db.bak 2} {/v/a 4} {/w/a 4}]", "/")
-	wantText(t, log, "db~ is no key", "up is no key")
+	wantText(t, log, "db~ is skipped", "up is skipped")
 
 	root = t.TempDir()
 	swap(t, root, "._a", "1")
@@ -152,7 +152,7 @@ func TestFolders(t *testing.T) {
 	first, second := write(t, t.TempDir(), "a", "1", "b", "1"), write(t, t.TempDir(), "b", "2")
 	b, _ := open(t, first, second)
 	want(t, b, "[{/a 1} {/b 2}]", "/")
-	for path, text := range map[string]string{first + "/a": "is not a folder", first + "/no": "create or mount"} {
+	for path, text := range map[string]string{first + "/a": "is not a directory", first + "/no": "create or mount"} {
 		b, _ = open(t, path)
 		_, err := b.Read(t.Context(), []string{"/x"})
 		wantText(t, err, text)
@@ -162,7 +162,7 @@ func TestFolders(t *testing.T) {
 	want(t, b, "[{/b 2}]", "/")
 	t.Setenv("CREDENTIALS_DIRECTORY", "")
 	_, err := New(Config{})
-	wantText(t, err, "give -dir one")
+	wantText(t, err, "set -dir, or")
 }
 
 func TestFaultsStayWithTheirKeys(t *testing.T) {

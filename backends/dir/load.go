@@ -65,10 +65,10 @@ func (b *backend) load(ctx context.Context, w *dirwatch.Watcher, prefixes []stri
 			"%s has lost all of its files, as when a volume is unmounted; restore them, or set allow_empty in the resource", b.paths[lost.root])))
 	}
 	for _, root := range listing.Bare {
-		b.warn("The folder %s is empty, so it gives no keys", b.paths[root])
+		b.warn("The directory %s is empty, so it has no keys", b.paths[root])
 	}
 	for _, path := range listing.Skipped {
-		b.warn("%s is no key, since it is an editor's leftover, a circle of links or no plain file; rename or replace it if it should be one", path)
+		b.warn("%s is skipped, because it is an editor's backup, a symlink loop or not a regular file; rename or replace it if it should be a key", path)
 	}
 	return state, nil
 }
@@ -81,14 +81,14 @@ func (b *backend) accept(it item) (string, error) {
 		return "", explain(it.File, it.err)
 	case len(it.content) > 0, it.Generation:
 	case b.filled[at]:
-		return "", fmt.Errorf("%s has lost its content, as after a failed write; restore it, or write only a line end to mean an empty value", it.Path)
+		return "", fmt.Errorf("%s has lost its content, as after a failed write; restore it, or write a single newline for an empty value", it.Path)
 	default:
-		b.warn("%s has 0 bytes; if an empty value is meant, write a line end in it", it.Path)
+		b.warn("%s has 0 bytes; if an empty value is meant, write a newline to the file", it.Path)
 	}
 	b.filled[at] = len(it.content) > 0
 	value, doubtful := valueOf(it.content)
 	if doubtful {
-		b.warn("%s is not UTF-8 text, so its value keeps the line end; if it is text, save it as UTF-8", it.Path)
+		b.warn("%s is not UTF-8 text, so its value keeps the trailing newline; if it is text, save it as UTF-8", it.Path)
 	}
 	return value, nil
 }

@@ -37,7 +37,7 @@ func readAll(l dirwatch.Listing, prefixes []string) (items []item, failed map[st
 	winners := map[string]dirwatch.File{}
 	for _, f := range l.Files {
 		if f.Name == "" {
-			return nil, nil, fmt.Errorf("%s is not a folder; give -dir the folder that holds it", f.Path)
+			return nil, nil, fmt.Errorf("%s is not a directory; give -dir the directory that holds it", f.Path)
 		}
 		winners[f.Name] = f
 	}
@@ -50,7 +50,7 @@ func readAll(l dirwatch.Listing, prefixes []string) (items []item, failed map[st
 			}
 		}
 		if size > maxPrefixSize {
-			failed[prefix] = fmt.Errorf("the files under %s pass the limit of 256 MiB; ask for fewer in keys", prefix)
+			failed[prefix] = fmt.Errorf("the files under %s exceed the limit of 256 MiB; narrow the resource's keys", prefix)
 		}
 	}
 	for _, f := range l.Files {
@@ -83,14 +83,14 @@ func explain(f dirwatch.File, err error) error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
-	fix := "mend or remove it, or leave it out of keys"
+	fix := "fix or remove it, or leave it out of keys"
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return backends.Mark(backends.ErrRefused, fmt.Errorf("%s: %w; let confd's user read it", f.Path, err))
 	case f.Name == "":
-		fix = "create or mount the folder, or correct -dir"
+		fix = "create or mount the directory, or correct -dir"
 	case errors.Is(err, fs.ErrNotExist):
-		fix = "mend or remove the symlink"
+		fix = "fix or remove the symlink"
 	}
 	return fmt.Errorf("%s: %w; %s", f.Path, err, fix)
 }

@@ -20,7 +20,7 @@ import (
 
 // No error names a variable, for the same reason.
 var (
-	errNoName   = errors.New("the line is not NAME=value; mend it, or put a value of several lines in quotes")
+	errNoName   = errors.New("the line is not NAME=value; fix it, or put a value of several lines in quotes")
 	errUnclosed = errors.New("a quote is never closed; close it, or put the whole value in the other kind of quotes")
 	errAfter    = errors.New("text follows the closing quote; write a quote within a value as \\\" or \\'")
 	errNested   = errors.New("this is nested YAML, but the file's name makes it a .env file; rename it to end in .yaml")

@@ -13,7 +13,7 @@ var (
 	errRequired = errors.New("a variable that ${NAME?} or ${NAME:?} requires has no value; set it on an earlier line")
 	errBraces   = errors.New("a ${ is neither ${NAME} nor a form such as ${NAME:-default}; for a plain $, put the value in single quotes")
 	errDeep     = errors.New("${ is nested deeper than the limit of 100; use fewer defaults")
-	errExpanded = errors.New("the values, with their variables replaced, pass the limit of 64 MiB; repeat less")
+	errExpanded = errors.New("the values, with their variables replaced, exceed the limit of 64 MiB; use fewer references to large variables")
 )
 
 var (

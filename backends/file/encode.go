@@ -41,7 +41,7 @@ func Encode(keys memkv.Snapshot, head []string, notes map[string]string) ([]byte
 			return e.out, nil
 		}
 	}
-	return nil, errors.New("these keys pass the limits of one values file, 64 MiB and 2.25 million values; export one folder of keys at a time")
+	return nil, errors.New("these keys exceed the limits of one values file, 64 MiB and 2.25 million values; export one folder of keys at a time")
 }
 
 type encoder struct {

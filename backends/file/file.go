@@ -49,7 +49,7 @@ type backend struct {
 // [backends.Watcher], a [backends.Layout] and a [backends.Local].
 func New(c Config) (backends.Backend, error) {
 	if slices.Contains(c.Paths, "") {
-		return nil, errors.New("-file is empty; give it a file or a folder")
+		return nil, errors.New("-file is empty; give it a file or a directory")
 	}
 	filter := cmp.Or(c.Filter, "*")
 	// The filter does not apply to files that are named outright.

@@ -108,7 +108,7 @@ func TestFilesAndFolders(t *testing.T) {
 	wantRead(t, open(t, Config{Paths: []string{"d"}}), "d/notes.txt:1: the top level is plain text")
 	wantRead(t, open(t, Config{Paths: []string{"last.toml"}, Filter: "["}), "[{/a 3}]")
 	wantRead(t, open(t, Config{Paths: []string{"last.toml", "none"}}), "none: no such file or directory; create it")
-	wantRead(t, open(t, Config{Paths: []string{"d/*.yaml"}}), "d/*.yaml: no such file or directory; give -file the folder")
+	wantRead(t, open(t, Config{Paths: []string{"d/*.yaml"}}), "d/*.yaml: no such file or directory; give -file the directory")
 	wantRead(t, open(t, Config{}), "[]")
 
 	must(t, os.Truncate("last.toml", maxFileSize+1))

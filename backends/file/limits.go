@@ -16,13 +16,13 @@ const (
 
 const (
 	tooMuchTOML  = "the file is larger than the limit of 16 MiB for TOML; split it, or write it as JSON"
-	tooManyMarks = "the file passes the limit of 2.25 million values, counting its punctuation and size; split it, or write it as JSON"
+	tooManyMarks = "the file exceeds the limit of 2.25 million values, counting its punctuation and size; split it, or write it as JSON"
 )
 
 var (
 	errTooLarge    = errors.New("the file is larger than the limit of 64 MiB")
-	errTooMany     = errors.New("the file passes the limit of 2.25 million values, counting one for each 40 bytes too; split it")
-	errKeysTooLong = errors.New("the keys, spelled out, pass the limit of 64 MiB; nest less deeply, or use shorter names")
+	errTooMany     = errors.New("the file exceeds the limit of 2.25 million values, counting one for each 40 bytes too; split it")
+	errKeysTooLong = errors.New("the full paths of the keys exceed the limit of 64 MiB; nest less deeply, or use shorter names")
 )
 
 // spend counts a value, which may be a list or a map, and its key against the limits.

@@ -50,7 +50,7 @@ func (b *backend) merge(documents []*document, prefixes []string) backends.State
 		}
 	}
 	if hints > maxHints {
-		b.log.Warn(fmt.Sprintf("Another %d keys do not read as they were typed; -file-verbatim keeps them so", hints-maxHints))
+		b.log.Warn(fmt.Sprintf("Another %d keys have values that differ from what was typed; use -file-verbatim to keep them as typed", hints-maxHints))
 	}
 	return backends.State{Pairs: pairs}
 }

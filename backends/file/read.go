@@ -48,9 +48,9 @@ func explainRead(path string, err error) error {
 	case errors.Is(err, fs.ErrPermission):
 		fix = "let confd's user read it, or leave it out with -filter"
 	case notLink == nil:
-		fix = "mend or remove the symlink"
+		fix = "fix or remove the symlink"
 	case strings.ContainsAny(path, "*?"):
-		fix = "give -file the folder and -filter the pattern"
+		fix = "give -file the directory and -filter the pattern"
 	case strings.Contains(path, ","):
 		fix = "repeat -file for each path"
 	case errors.Is(err, fs.ErrNotExist):

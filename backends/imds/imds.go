@@ -121,7 +121,7 @@ func (b *backend) settle(ctx context.Context, prefixes []string) (*walk, error) 
 		case len(w.gaps) == 0 || slices.Equal(w.gaps, gaps):
 			return w, nil
 		case try == walks:
-			return nil, errors.New("listed items come and go during every read; narrow the resource's keys if this lasts")
+			return nil, errors.New("the metadata changed during every read; narrow the resource's keys if this lasts")
 		default:
 			gaps = w.gaps
 		}

@@ -101,7 +101,7 @@ func (s *sender) Do(r *http.Request) (*http.Response, error) {
 	}
 	switch {
 	case len(body) > maxBody:
-		last.err = errors.New("a reply passes the limit of 1 MiB; check -node")
+		last.err = errors.New("a reply exceeds the limit of 1 MiB; check -node")
 	case err == nil:
 		last.status, last.body, reply.Body = reply.StatusCode, string(body), io.NopCloser(bytes.NewReader(body))
 		return reply, nil

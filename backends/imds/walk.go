@@ -36,7 +36,7 @@ func (b *backend) walk(ctx context.Context, prefixes []string) (*walk, error) {
 	}
 	for depth := 0; len(level) > 0; depth++ {
 		if items += len(level); items > maxItems || depth > maxDepth {
-			return nil, fmt.Errorf("the tree passes the limit of %d items or %d levels; check -node", maxItems, maxDepth)
+			return nil, fmt.Errorf("the tree exceeds the limit of %d items or %d levels; check -node", maxItems, maxDepth)
 		}
 		bodies, err := fanout.Map(ctx, parallel, level, b.get)
 		if err != nil {

@@ -114,7 +114,7 @@ func checkName(name string) error {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_'
 	}
 	if name == "" || name[0] == '-' || strings.ContainsFunc(name, odd) {
-		return fmt.Errorf("%q cannot name a plugin; use a word of letters, digits, - and _, with no path or extension", name)
+		return fmt.Errorf("%q cannot name a plugin; use only letters, digits, - and _, with no path or extension", name)
 	}
 	return nil
 }
@@ -123,11 +123,11 @@ func checkFile(path string) error {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return errors.New("it is a broken link; mend or remove it")
+		return errors.New("it is a broken symlink; fix or remove it")
 	case err != nil:
 		return fmt.Errorf("it cannot be examined: %w", errors.Unwrap(err))
 	case info.IsDir():
-		return errors.New("it is a folder")
+		return errors.New("it is a directory")
 	case runtime.GOOS == "windows":
 		return nil // its modes say nothing of who may run or write a file
 	case !info.Mode().IsRegular():

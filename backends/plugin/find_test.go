@@ -36,8 +36,8 @@ func TestFindAndList(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{
-		"near": "there is no", "plain": "not executable", "open": "everyone can write", "folder": "a folder",
-		"link": "broken link", "": "cannot name", "../x": "cannot name", "a b": "cannot name",
+		"near": "there is no", "plain": "not executable", "open": "everyone can write", "folder": "a directory",
+		"link": "broken symlink", "": "cannot name", "../x": "cannot name", "a b": "cannot name",
 	} {
 		_, err := Find(name, "dir")
 		if conformance.WantError(t, err, want); errors.Is(err, fs.ErrNotExist) != (name == "near") {
@@ -46,8 +46,8 @@ func TestFindAndList(t *testing.T) {
 	}
 
 	want := [][2]string{
-		{"dir/both", ""}, {"bin/both", "hidden by " + at("dir/both")}, {"dir/folder", "a folder"}, {"bin/late", ""},
-		{"dir/link", "broken link"}, {"dir/old.bak", "cannot name"}, {"dir/open", "everyone can write"},
+		{"dir/both", ""}, {"bin/both", "hidden by " + at("dir/both")}, {"dir/folder", "a directory"}, {"bin/late", ""},
+		{"dir/link", "broken symlink"}, {"dir/old.bak", "cannot name"}, {"dir/open", "everyone can write"},
 		{"dir/plain", "not executable"}, {"bin/plain", "hidden by"},
 	}
 	list := List("dir")

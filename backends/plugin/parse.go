@@ -68,7 +68,7 @@ func eachEntry(out []byte, visit func(key string, value any) error) error {
 		return errors.New("printed text that is not UTF-8")
 	}
 	if blank(text) {
-		return errors.New("printed nothing, where a JSON object is due")
+		return errors.New("printed nothing, but a JSON object was expected")
 	}
 	dec := json.NewDecoder(bytes.NewReader(text))
 	dec.UseNumber()
@@ -102,5 +102,5 @@ func malformed(dec *json.Decoder, err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("printed a JSON object that is cut short")
 	}
-	return fmt.Errorf("printed malformed JSON, after byte %d (look for a comma too many, or quotes or spaces that are not plain ones)", dec.InputOffset())
+	return fmt.Errorf("printed malformed JSON, after byte %d (look for an extra comma, curly quotes or no-break spaces)", dec.InputOffset())
 }

@@ -124,7 +124,7 @@ func TestFailedRead(t *testing.T) {
 		`echo {}; kill -s KILL $$`:     "failed (signal: killed)",
 		`yes s3cret`:                   "more than 64 MiB",
 		`yes noise >&2`:                "more than 1 MiB on stderr",
-		`printf 'a\033[2Jb' >&2; exit`: "is due: a [2Jb",
+		`printf 'a\033[2Jb' >&2; exit`: "was expected: a [2Jb",
 		`echo {}; printf 's3cret\nno route\r\n\n' >&2; exit 3`: "read failed (exit status 3): no route",
 	} {
 		r := newReader(script(t, body))

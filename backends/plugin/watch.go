@@ -75,7 +75,7 @@ func (s *stream) endLine() error {
 	s.late.Stop()
 	pairs, err := parseState(line)
 	if err != nil {
-		return fmt.Errorf("%w (each line must be a whole state)", err)
+		return fmt.Errorf("%w (each line must be one JSON object with all the keys)", err)
 	}
 	s.sink.Replace(backends.State{Pairs: pairs})
 	return nil

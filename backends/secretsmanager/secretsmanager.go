@@ -94,7 +94,7 @@ func (b *backend) Read(ctx context.Context, prefixes []string) (backends.State, 
 	if listErr == nil {
 		b.hasListed.Store(true)
 	} else if len(state.Failed) == 0 {
-		b.conn.WarnOnce("Secrets Manager denies ListSecrets, so only the secrets that keys name in full are read")
+		b.conn.WarnOnce("Secrets Manager denies ListSecrets, so confd reads only the secrets whose full names are in a resource's keys; allow it in the IAM policy to read by prefix")
 	}
 	return b.conn.Finish(ctx, state), nil
 }

@@ -77,7 +77,7 @@ func TestLogins(t *testing.T) {
 
 	t.Run("token", func(t *testing.T) {
 		wantOutage(t, open(t, Config{Nodes: nodes, Token: "s3cret"}), "wrong, expired or revoked", "-auth-token")
-		wantOutage(t, open(t, Config{Nodes: nodes}), "wants a token", "VAULT_TOKEN")
+		wantOutage(t, open(t, Config{Nodes: nodes}), "requires a token", "VAULT_TOKEN")
 		for _, wrong := range []string{"s3cret", "s3cret\ns3cret", ""} {
 			file := write(t, "", wrong)
 			mended(t, Config{Nodes: nodes, AuthType: "token", TokenFile: file}, file, v.Token, "-auth-token-file")
@@ -233,6 +233,6 @@ func TestATokenFileThatWasNotAskedFor(t *testing.T) {
 		t.Setenv("USERPROFILE", home)
 		wantKeys(t, open(t, Config{Nodes: agent.nodes}), "/app", app)
 		wantKeys(t, open(t, asRoot(v)), "/app", app)
-		wantOutage(t, open(t, Config{Nodes: []string{v.URL}}), "wants a token", "VAULT_TOKEN")
+		wantOutage(t, open(t, Config{Nodes: []string{v.URL}}), "requires a token", "VAULT_TOKEN")
 	}
 }

@@ -45,7 +45,7 @@ func TestDocuments(t *testing.T) {
 			return true
 		}).nodes})
 		state, err := b.Read(t.Context(), []string{"/app", "/pki/ca/pem"})
-		if wantError(t, state.Failed["/pki/ca/pem"], "not one of Vault's"); len(state.Pairs) != len(app) {
+		if wantError(t, state.Failed["/pki/ca/pem"], "not from Vault"); len(state.Pairs) != len(app) {
 			t.Errorf("beside a broken answer, KV gave %d pairs and %v", len(state.Pairs), err)
 		}
 	}
@@ -116,7 +116,7 @@ func TestDatabaseEngine(t *testing.T) {
 		b.patience = time.Millisecond
 		for range 2 {
 			state, err := b.ReadReady(t.Context(), []string{"/app/a", key})
-			if wantError(t, state.Failed[key], "still making"); len(state.Pairs) != 1 || state.ValidFor <= 0 || state.ValidFor > time.Second {
+			if wantError(t, state.Failed[key], "still creating"); len(state.Pairs) != 1 || state.ValidFor <= 0 || state.ValidFor > time.Second {
 				t.Fatalf("KV gave %d pairs for %s, and %v", len(state.Pairs), state.ValidFor, err)
 			}
 		}

@@ -59,7 +59,7 @@ func parseReply(status int, body []byte) (*reply, error) {
 	case status == http.StatusOK:
 		return &r, nil
 	case r.Sealed != nil && *r.Sealed || strings.Contains(text, "Vault is sealed"):
-		return nil, errors.New("the server is sealed; unseal it, or give -node another")
+		return nil, errors.New("the server is sealed; unseal it, or point -node at another server")
 	case status == http.StatusNotFound && text == "":
 		// A deleted version of a KV v2 secret comes with its metadata.
 		if r.Data["metadata"] != nil || r.Errors != nil && len(r.Warnings) == 0 {
@@ -73,7 +73,7 @@ func parseReply(status int, body []byte) (*reply, error) {
 	case status == http.StatusTooManyRequests:
 		return nil, errors.New("too many requests (HTTP 429); raise the server's quota, or set VAULT_RATE_LIMIT below it")
 	case status == http.StatusPreconditionFailed || status > http.StatusInternalServerError || strings.Contains(text, noActiveNode):
-		return nil, fmt.Errorf("the server cannot serve now: %s (HTTP %d); check it, or give -node another", text, status)
+		return nil, fmt.Errorf("the server cannot serve now: %s (HTTP %d); check it, or point -node at another server", text, status)
 	case status == http.StatusForbidden || status == http.StatusUnauthorized:
 		return nil, backends.Mark(backends.ErrRefused, &refusal{status, text})
 	}
@@ -92,5 +92,5 @@ func oneLine(messages []string) string {
 }
 
 func notVault(status int) error {
-	return fmt.Errorf("the answer (HTTP %d) is not one of Vault's; check -node, and any proxy in between", status)
+	return fmt.Errorf("the answer (HTTP %d) is not from Vault; check -node, and any proxy in between", status)
 }

@@ -118,7 +118,7 @@ func TestFaults(t *testing.T) {
 		for _, path := range []string{"/v1/auth/token/lookup-self", "/v1/" + mountsPath + "/app", "/v1/app", "/v1/app/a"} {
 			for _, status := range []int{200, 403, 404, 502} {
 				for _, body := range []string{"", "<html>s3cret", `{"message":"s3cret"}`, `{"data":{"value":"s3cret`} {
-					wantOutage(t, answering(path, 9, status, body), "not one of Vault's", "-node")
+					wantOutage(t, answering(path, 9, status, body), "not from Vault", "-node")
 				}
 			}
 		}

@@ -10,7 +10,7 @@ import (
 // engineTimeout is a little over the 90 s that Vault itself allows a request by default.
 const engineTimeout = 95 * time.Second
 
-var errPending = confined{errors.New("the engine is still making the secret")}
+var errPending = confined{errors.New("the secrets engine is still creating the secret")}
 
 // job gets or renews one secret of an engine, which may have to wait for a database or a cloud.
 // It outlasts the read that began it: to give up and ask again would make a second credential.

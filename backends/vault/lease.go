@@ -87,7 +87,7 @@ func (b *backend) renew(ctx context.Context, c *conn, path string, held *lease) 
 	}
 	r, err := c.post(ctx, "sys/leases/renew", map[string]any{"lease_id": held.secret.LeaseID, "increment": int(held.full.Seconds())})
 	if status := refused(err); status != 0 {
-		b.log.Warn(fmt.Sprintf("Vault refused to renew the lease of %s (HTTP %d), so the secret is read anew", path, status))
+		b.log.Warn(fmt.Sprintf("Vault refused to renew the lease of %s (HTTP %d), so confd reads the secret again", path, status))
 		return false, nil
 	}
 	if err != nil {

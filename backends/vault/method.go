@@ -46,7 +46,7 @@ func newMethod(c Config) (method, error) {
 	switch kind {
 	case "", "token":
 		if kind == "" && !token.Given() && cmp.Or(c.RoleID, c.Username, c.AppID) != "" {
-			return m, fmt.Errorf("a login is given but not its kind; set -auth-type to one of %s", authTypes)
+			return m, fmt.Errorf("credentials are set, but the auth method is not; set -auth-type to one of %s", authTypes)
 		}
 		return givenToken(token), nil
 	case "app-role", "approle":

@@ -143,8 +143,8 @@ func (p *pass) noMount(ctx context.Context, key string) error {
 			return backends.Mark(backends.ErrOutOfRange, confined{fmt.Errorf("%s: no such mount; check the resource's keys, -prefix and -namespace", key)})
 		}
 	}
-	return backends.Mark(backends.ErrRefused, confined{fmt.Errorf("%s: no such mount, or no right under it (HTTP 403); check the resource's keys, "+
-		`-prefix, -namespace and the token's policy. If the key is another store's, set "sources" in the resource, or "mount" in Vault's [[source]]`, key)})
+	return backends.Mark(backends.ErrRefused, confined{fmt.Errorf("%s: no such mount, or no permission for it (HTTP 403); check the resource's keys, "+
+		`-prefix, -namespace and the token's policy. If the key belongs to another store, set "sources" in the resource, or "mount" in Vault's [[source]]`, key)})
 }
 
 // lostMount explains a mount that was read before. It is never out of range, for then its keys would just vanish.
@@ -153,8 +153,8 @@ func (p *pass) lostMount(ctx context.Context, key string) error {
 	case isOutage(err):
 		return err
 	case errors.Is(err, backends.ErrOutOfRange):
-		return confined{fmt.Errorf("the mount %s is gone; enable it again, or restart confd if that is meant", key)}
+		return confined{fmt.Errorf("the mount %s is gone; enable it again, or restart confd if that is intended", key)}
 	}
 	return backends.Mark(backends.ErrRefused,
-		confined{fmt.Errorf("the mount %s is gone, or the token has lost the right to it; restart confd if that is meant", key)})
+		confined{fmt.Errorf("the mount %s is gone, or the token has lost access to it; restart confd if that is intended", key)})
 }

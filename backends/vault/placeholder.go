@@ -48,7 +48,7 @@ func (p *pass) standIn(m mount, key string) *reply {
 		return nil
 	}
 	if _, told := p.b.placeholders.LoadOrStore(key, nil); !told {
-		p.b.log.Warn(fmt.Sprintf("Reading %s would make a credential, so %s stands in for its values", key, placeholder))
+		p.b.log.Warn(fmt.Sprintf("Reading %s would create a credential, so %s is used instead of its values", key, placeholder))
 	}
 	data := map[string]any{}
 	for _, field := range fields {

@@ -58,7 +58,7 @@ func TestKeys(t *testing.T) {
 
 	t.Run("paths that spell data", func(t *testing.T) {
 		v.Put("/secret/app/db", object{"user": "u"})
-		v.PutAll(values{"/secret/data/app/db/data/user": "in a folder named data"})
+		v.PutAll(values{"/secret/data/app/db/data/user": "in a directory named data"})
 		for _, prefix := range []string{"/secret/data/app/db", "/secret/data/app"} {
 			got := keys(t, b, prefix)
 			if got["/secret/data/app/db/data/user"] != "u" || got["/secret/data/app/db/metadata/created_time"] == "" ||
@@ -167,7 +167,7 @@ func TestPolicies(t *testing.T) {
 	wantKeys(t, with("secret/data/dir/* read", "secret/metadata/dir/* list"), "/secret/dir", values{"/secret/dir/a": "1"})
 	wantFailed(t, with("app/* read"), "/app", "cannot list app/", `grant "list"`)
 	wantFailed(t, with("secret/metadata/* list"), "/secret/dir/a", "cannot read secret/data/dir/a", `grant "read"`)
-	wantFailed(t, with("secret/* read"), "/app/dir", "no right under it")
+	wantFailed(t, with("secret/* read"), "/app/dir", "no permission for it")
 
 	partly := with("app/* read list", "app/dir/a deny")
 	wantFailed(t, partly, "/app/dir", "cannot read app/dir/a", "permission denied")

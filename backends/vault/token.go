@@ -171,7 +171,7 @@ func (b *backend) lookUp(ctx context.Context, c *conn, t *token) (map[string]any
 	case status == 0:
 		return nil, err
 	case t.id == "" && status < http.StatusInternalServerError:
-		return nil, connect.Refusal("the server wants a token; check %s, or the login of a Vault Agent", b.method.flags)
+		return nil, connect.Refusal("the server requires a token; check %s, or the login of a Vault Agent", b.method.flags)
 	case status != http.StatusForbidden:
 		return nil, fmt.Errorf("cannot look up the token: %w; check -node and -namespace", err)
 	case t.visible || strings.Contains(err.Error(), "invalid token"):

@@ -15,7 +15,7 @@ func (w *walk) checkNotWiped(m mount, onlyMount bool) error {
 	if w.found.cluster != w.b.cluster || !slices.ContainsFunc(w.found.filled, replaced) {
 		return nil
 	}
-	lost := fmt.Sprintf("the mount %s was disabled and enabled again, and has lost the secrets under %s; write them again or, if that is meant,", m.key, w.prefix)
+	lost := fmt.Sprintf("the mount %s was disabled and enabled again, and has lost the secrets under %s; write them again or, if that is intended,", m.key, w.prefix)
 	if !onlyMount {
 		return errors.New(lost + " restart confd")
 	}

@@ -147,10 +147,10 @@ func TestFailuresAreNotEmptyGroups(t *testing.T) {
 		"OS_AUTH_URL is not set":        {group: "shop", env: "OS_AUTH_URL="},
 		"catalog has no orchestration":  {group: "shop", env: "CONFD_REGION=three"},
 		"Nova answered HTTP 404":        {"shop", "", "/good", fault{404, "s3cret"}},
-		"is not Nova's":                 {"shop", "", "/good", fault{200, "{}"}},
-		"Nova shows no address":         {"shop", "", "/good", fault{200, `{"server": {"status": "ACTIVE"}}`}},
-		"is not Heat's":                 {"shop", "", "/shop-web-id/resources", fault{200, "{}"}},
-		"a role that may read":          {"shop", "", "/shop-web-id/resources", fault{403, "s3cret"}},
+		"is not from Nova; check the compute endpoint in the catalog": {"shop", "", "/good", fault{200, "{}"}},
+		"Nova shows no address": {"shop", "", "/good", fault{200, `{"server": {"status": "ACTIVE"}}`}},
+		"is not from Heat; check the orchestration endpoint in the catalog": {"shop", "", "/shop-web-id/resources", fault{200, "{}"}},
+		"a role that may read": {"shop", "", "/shop-web-id/resources", fault{403, "s3cret"}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			s := shop(t)

@@ -35,7 +35,7 @@ func (c *cloud) member(ctx context.Context, id string) ([]members.Member, error)
 	case err != nil:
 		return nil, err
 	case s.Status == "":
-		return nil, fmt.Errorf("the answer from %s is not Nova's", c.nova.Endpoint)
+		return nil, fmt.Errorf("the answer from %s is not from Nova; check the compute endpoint in the catalog", c.nova.Endpoint)
 	case s.Status != "ACTIVE":
 		return nil, nil
 	}

@@ -103,7 +103,7 @@ func (c *cloud) list(ctx context.Context, s stack, filter url.Values) ([]resourc
 	case errors.Is(err, errAbsent): // as when the group shrinks during the walk
 		return nil, members.Passing(fmt.Errorf("the nested stack %s is listed, but Heat cannot find it", s.name))
 	case err == nil && answer.Resources == nil:
-		return nil, fmt.Errorf("the answer from %s is not Heat's", c.heat.Endpoint)
+		return nil, fmt.Errorf("the answer from %s is not from Heat; check the orchestration endpoint in the catalog", c.heat.Endpoint)
 	}
 	return answer.Resources, err
 }

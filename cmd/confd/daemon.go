@@ -92,7 +92,7 @@ func (a *app) serve() (int, error) {
 	defer context.AfterFunc(ctx, func() { d.program.Stop(stopSignal(ctx)) })()
 	d.follow(ctx, hangups, notifier, d.program.Done())
 	<-d.program.Done()
-	d.log.Info(fmt.Sprintf("%s has ended with status %d", d.Program[0], d.program.Status()))
+	d.log.Info(fmt.Sprintf("%s exited with status %d", d.Program[0], d.program.Status()))
 	return d.program.Status(), nil
 }
 

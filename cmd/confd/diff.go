@@ -50,7 +50,7 @@ func (a *app) diff() (int, error) {
 	case len(e.runner.Status().Resources) == 0: // a mistyped confdir must not read as "no change"
 		return 0, fmt.Errorf("there are no resources to compare; put one in %s, or correct -confdir", filepath.Join(a.Confdir, "conf.d"))
 	case refused > 0:
-		return 0, fmt.Errorf("check_cmd refuses %d of the new files; the comments in the diff say why", refused)
+		return 0, fmt.Errorf("check_cmd rejects %d of the new files; the comments in the diff say why", refused)
 	}
 	if a.warnOfUnusedKeys(); len(previews) > 0 {
 		return exitChanges, nil

@@ -60,7 +60,7 @@ func (e *edits) watch(ctx context.Context, log *slog.Logger) {
 		patient, cancel := context.WithTimeout(ctx, longestEdit)
 		now, err := w.Settle(patient)
 		if cancel(); err != nil && ctx.Err() == nil {
-			log.Warn(fmt.Sprintf("Edits of the confdir wait, because %v; SIGHUP takes them as they are", err))
+			log.Warn(fmt.Sprintf("Edits to the confdir are not loaded yet, because %v; send SIGHUP to load the files as they are now", err))
 			now, err = w.Settle(ctx)
 		}
 		if err != nil {

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	inMemory = "confd keeps its state in memory, so this ends when it stops; its log says why"
-	moved    = "confd's settings now name another state folder, so this will not hold after its next start"
+	inMemory = "confd keeps its state in memory, so this change is lost when confd stops; see confd's log for the reason"
+	moved    = "confd's settings now name a different state directory, so this change is lost when confd restarts"
 )
 
 // address is what decides where the commands look for a daemon.
@@ -50,7 +50,7 @@ func (a *app) listen(state *resource.State, locked string) *listener {
 		if l.stopFirst, err = control.Serve(statedir.SocketIn(locked), l.current, ""); err == nil {
 			return l
 		}
-		a.log.Info(fmt.Sprintf("The socket goes in a temporary folder: %v", err))
+		a.log.Info(fmt.Sprintf("Using a temporary directory for the control socket: %v", err))
 		caveat = ""
 	}
 	l.stopFirst = l.serveSpare(at, caveat)
@@ -79,10 +79,10 @@ func (l *listener) follow(s settings.Settings) {
 	l.latest, l.stopLatest = at, func() {}
 	switch {
 	case at.Place != l.first.Place:
-		l.log.Warn(fmt.Sprintf("The state folder is %s from the next start on. To keep the history and pauses, stop confd and move %s there", at.Folder(), l.first.Folder()))
+		l.log.Warn(fmt.Sprintf("The state directory changes to %s at the next start. To keep the history and pauses, stop confd and move %s there", at.Folder(), l.first.Folder()))
 		l.stopLatest = l.serveSpare(at, moved)
 	case l.first.noop && !at.noop:
-		l.log.Warn("The history and pauses are kept in memory until the next start, since confd started with noop")
+		l.log.Warn("The history and pauses are kept in memory until the next start, since confd started with -noop")
 		l.stopLatest = l.serveSpare(at, inMemory)
 	}
 }
@@ -118,7 +118,7 @@ type starting struct{ stopped }
 
 func (s starting) Status() status.Report {
 	r := s.stopped.Status()
-	r.Stopped, r.Problems = false, []string{"confd is starting, and has yet to open its stores"}
+	r.Stopped, r.Problems = false, []string{"confd is starting, and has not connected to its stores yet"}
 	return r
 }
 

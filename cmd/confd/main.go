@@ -24,7 +24,7 @@ const (
 	exitHalted, exitUnderWay = 1, 3
 )
 
-var errStrict = errors.New("with -strict, the warnings about the settings are errors")
+var errStrict = errors.New("with -strict, the warnings about the settings are errors; fix them, or remove -strict")
 
 func main() {
 	fitAddressSpace()

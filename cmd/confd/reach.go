@@ -21,7 +21,7 @@ const slowAnswer = 3 * time.Second
 // stopped is the state of a daemon that does not run, as the commands see it.
 type stopped struct{ *resource.State }
 
-var errNeedsDaemon = errors.New("confd is not running, and a rollback needs it for the check and the reload; run confd pause, start confd, and then roll back")
+var errNeedsDaemon = errors.New("confd is not running, and a rollback needs the daemon to run the check and the reload; run confd pause, start confd, and then roll back")
 
 func (stopped) Rollback(context.Context, string, uint64) (status.Change, error) {
 	return status.Change{}, errNeedsDaemon
@@ -44,7 +44,7 @@ func (a *app) ask(ctx context.Context, request control.Request) (control.Answer,
 			return answer, err
 		}
 		if time.Since(began) > lockPatience {
-			return answer, fmt.Errorf("%w, but does not answer; if that is confd -onetime, try again once it has ended", err)
+			return answer, fmt.Errorf("%w, but does not answer; if that is confd -onetime, try again after it exits", err)
 		}
 	}
 }
@@ -74,7 +74,7 @@ func (a *app) askDaemon(ctx context.Context, request control.Request) (control.A
 
 func (a *app) change(ctx context.Context, client control.Client, request control.Request) (control.Answer, error) {
 	slow := time.AfterFunc(slowAnswer, func() {
-		a.log.Info(fmt.Sprintf("Waiting for checks, a reload or health_cmd. The %s goes on if this command is interrupted", request.Verb))
+		a.log.Info(fmt.Sprintf("Waiting for checks, a reload or health_cmd. The %s continues even if this command is interrupted", request.Verb))
 	})
 	answer, err := client.Ask(ctx, request)
 	if slow.Stop(); err == nil && answer.Caveat != "" && request.Verb != control.Resume {
@@ -123,11 +123,11 @@ func (a *app) findState(none absent) (string, error) {
 		return "", err
 	}
 	if a.settingsFault != nil {
-		a.log.Warn(fmt.Sprintf("The settings, which may say where confd is, have a fault: %v", a.settingsFault))
+		a.log.Warn(fmt.Sprintf("The settings have an error, so this command may be looking for confd in the wrong place: %v", a.settingsFault))
 	}
 	where := "for the confdir " + a.Confdir + " (in " + strings.Join(folders, " or ") + ")"
 	if a.StateDir != "" {
 		where = "in " + a.StateDir
 	}
-	return "", fmt.Errorf("no confd runs or has kept its state %s, so nothing was done; give the daemon's -confdir or -state-dir", where)
+	return "", fmt.Errorf("found no running confd and no saved state %s, so nothing was done; use the same -confdir or -state-dir as the daemon", where)
 }

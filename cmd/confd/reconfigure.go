@@ -37,7 +37,7 @@ func (d *daemon) reconfigure(ctx context.Context) {
 	}
 	fault := ""
 	if err != nil && ctx.Err() == nil {
-		fault = fmt.Sprintf("Cannot use the new settings, so the last good ones stay: %v", err)
+		fault = fmt.Sprintf("Cannot use the new settings, so confd keeps the previous ones: %v", err)
 		d.log.Error(fault)
 	}
 	d.configFault.Store(fault)
@@ -47,7 +47,7 @@ func (d *daemon) reconfigure(ctx context.Context) {
 func (d *daemon) reread() (settings.Settings, []string, error) {
 	if !isFile(d.ConfigFile) {
 		if d.fromFile {
-			return d.Settings, nil, fmt.Errorf("%s has gone; put it back, or leave an empty file", d.ConfigFile)
+			return d.Settings, nil, fmt.Errorf("%s no longer exists; restore it, or create an empty file", d.ConfigFile)
 		}
 		return d.Settings, nil, nil // a pipe has nothing more to give
 	}
@@ -97,7 +97,7 @@ func (d *daemon) adopt(ctx context.Context, next settings.Settings) error {
 			return err
 		}
 	}
-	d.log.Info("Going on with the new settings of " + d.ConfigFile)
+	d.log.Info("Using the new settings from " + d.ConfigFile)
 	if next.Confdir != d.Confdir {
 		d.edits.close()
 		d.edits = watchEdits(next, d.log)

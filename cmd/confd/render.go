@@ -73,7 +73,7 @@ func (a *app) renderResources(feed *backends.Feed, opts resource.Options) error 
 			return err
 		}
 		for _, line := range r.Unverified() {
-			a.log.Warn("Not run, since it judges the installed files: verify_cmd " + line)
+			a.log.Warn("Skipped, because it checks the installed files: verify_cmd " + line)
 		}
 	}
 	failures := len(r.Failures)
@@ -93,7 +93,7 @@ func (a *app) renderResources(feed *backends.Feed, opts resource.Options) error 
 		}
 	}
 	if failures > 0 {
-		return fmt.Errorf("not every file was rendered and has passed (failures above: %d)", failures)
+		return fmt.Errorf("some files failed to render or failed their checks (failures above: %d)", failures)
 	}
 	return nil
 }

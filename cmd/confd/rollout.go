@@ -19,11 +19,11 @@ var steering = map[string]struct {
 	act  func(*resource.Rollout, context.Context) error
 	done string
 }{
-	"abort":   {(*resource.Rollout).Abort, "is halted, and the hosts that took the change go back"},
+	"abort":   {(*resource.Rollout).Abort, "is halted, and the hosts that applied the change will roll back"},
 	"retry":   {(*resource.Rollout).Retry, "starts again from the canary"},
-	"promote": {(*resource.Rollout).Promote, "goes on without the rest of this wave's bake"},
+	"promote": {(*resource.Rollout).Promote, "skips the rest of this wave's bake time"},
 	"release": {(*resource.Rollout).Release, "has released the store's keys to every host at once"},
-	"reset":   {(*resource.Rollout).Reset, "has a new record, with the store's keys as released"},
+	"reset":   {(*resource.Rollout).Reset, "was reset, and the store's current keys now count as released"},
 }
 
 // rollout is the command of that name.
@@ -49,7 +49,7 @@ func (a *app) rollout() (int, error) {
 	}
 	fleet, err := r.Status(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("the %s is done, but its outcome cannot be read: %w", a.Args[0], err)
+		return 0, fmt.Errorf("the %s succeeded, but confd cannot read the rollout's new status: %w", a.Args[0], err)
 	}
 	return 0, a.print("", fleet)
 }

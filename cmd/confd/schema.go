@@ -13,5 +13,5 @@ func (a *app) schema() error {
 	if a.Args[0] == "config" {
 		return schema.Write(os.Stdout, "confd.toml", settings.Schema())
 	}
-	return schema.Write(os.Stdout, "confd resource", resource.Schema(settings.SourceSchema("A store that this resource reads in place of all others.")))
+	return schema.Write(os.Stdout, "confd resource", resource.Schema(settings.SourceSchema("A store that this resource reads instead of all other stores.")))
 }

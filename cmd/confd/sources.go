@@ -28,7 +28,7 @@ func (a *app) sources(s settings.Settings) (all []backends.Source, err error) {
 		src, fault := a.source(s, layer)
 		all, err = append(all, src), cmp.Or(err, fault)
 		if s.CacheDir != "" && layer.Kind().Secret && !s.CacheSecrets {
-			a.log.Warn(fmt.Sprintf("The %s backend may hold secrets, so it is not cached; -cache-secrets allows that", layer.Name))
+			a.log.Warn(fmt.Sprintf("The %s backend may hold secrets, so it is not cached; set -cache-secrets to cache it", layer.Name))
 		}
 	}
 	return all, err

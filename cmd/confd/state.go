@@ -30,10 +30,10 @@ func (a *app) daemonState(ctx context.Context) (state *resource.State, locked st
 		state, err = resource.OpenState(folder, a.log)
 	}
 	if folder == "" {
-		err = errors.New("this user has no home folder")
+		err = errors.New("this user has no home directory")
 	}
 	if err != nil {
-		a.log.Warn(fmt.Sprintf("The history and pauses are kept in memory, and end with confd: %v; give -state-dir a folder of its own that can be written", err))
+		a.log.Warn(fmt.Sprintf("The history and pauses are kept in memory, and will be lost when confd stops: %v; set -state-dir to a writable directory that only this confd uses", err))
 		return state, ""
 	}
 	a.log.Info("Keeping the state in " + folder)
@@ -54,7 +54,7 @@ func (a *app) onceState() *resource.State {
 	}
 	state, err := resource.OpenState(folder, a.log)
 	if err != nil && !errors.Is(err, resource.ErrStateBusy) {
-		a.log.Warn(fmt.Sprintf("This run is not recorded, and obeys only the pauses and rejections that it can read: %v", err))
+		a.log.Warn(fmt.Sprintf("This run is not recorded in the history, and ignores any pauses and rejections that it cannot read: %v", err))
 	}
 	return state
 }
@@ -88,7 +88,7 @@ func (a *app) readState(folder string) *resource.State {
 	}
 	state, err := resource.ReadState(folder, a.log)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		a.log.Warn(fmt.Sprintf("Going on without the rejections and holds of the daemon: %v", err))
+		a.log.Warn(fmt.Sprintf("Ignoring the daemon's rejections and holds, which cannot be read: %v", err))
 	}
 	return state
 }

@@ -44,7 +44,7 @@ func (a *app) initConfdir() error {
 		fmt.Println("Made", display.Printable(file))
 	}
 	store := []string{"-confdir", dir, "-backend", "file", "-file", filepath.Join(dir, "values.yaml")}
-	fmt.Printf("\nRun its test, see the change that it would make, and make it:\n  %s\n  %s\n  %s\n", display.CommandLine("test", "-confdir", dir, "-check"),
+	fmt.Printf("\nRun its test, preview the change, and apply it:\n  %s\n  %s\n  %s\n", display.CommandLine("test", "-confdir", dir, "-check"),
 		display.CommandLine(append([]string{"diff"}, store...)...), display.CommandLine(append([]string{"-onetime"}, store...)...))
 	return nil
 }

@@ -72,7 +72,7 @@ func Open(service, region string, log *slog.Logger) (*Conn, error) {
 	}
 	if c.Config.Region == "" {
 		if c.Config, err = config.LoadDefaultConfig(ctx, append(options, config.WithEC2IMDSRegion())...); err != nil || c.Config.Region == "" {
-			return nil, fmt.Errorf("%s: no region is set, and no EC2 instance gave one; set -region or AWS_REGION", service)
+			return nil, fmt.Errorf("%s: no region is set, and none was found in EC2 instance metadata; set -region or AWS_REGION", service)
 		}
 	}
 	// This transport has the certificates of AWS_CA_BUNDLE.

@@ -82,7 +82,7 @@ func (c *Conn) explain(err error) error {
 	case strings.Contains(cause, "x509:"):
 		fix = "check AWS_CA_BUNDLE and AWS_ENDPOINT_URL"
 	case Denied(err):
-		fix = "allow it in the IAM policy, and in that of any KMS key"
+		fix = "allow it in the IAM policy, and in the policy of any KMS key"
 	case code == "RequestExpired":
 		fix = "check this machine's clock, and that the credentials have not expired"
 	case badCredentials(code):

@@ -59,7 +59,7 @@ func find(root string, asked []string) ([]string, error) {
 		if near := suggest.Nearest(name, names); near != "" {
 			return nil, fmt.Errorf("there is no test %q in %s; did you mean %q?", name, root, near)
 		}
-		return nil, fmt.Errorf("there is no test %q in %s; confd test with no name runs all", name, root)
+		return nil, fmt.Errorf("there is no test %q in %s; confd test with no name runs all tests", name, root)
 	}
 	return found, nil
 }
@@ -175,7 +175,7 @@ func (c *testCase) each(decode decoder) decoder {
 func readTexts(e tomlfile.Entry) ([]string, error) {
 	texts, err := e.Strings()
 	if err == nil && (len(texts) == 0 || slices.Contains(texts, "")) {
-		err = e.Errorf("%s is empty, so any error would pass; give it a part of the message", e.Key)
+		err = e.Errorf("%s is empty, so any error would pass; set it to part of the expected message", e.Key)
 	}
 	return texts, err
 }

@@ -57,10 +57,10 @@ func (e expected) compare(got outdir.Tree, whole bool, report *preview.Report) b
 		case exists && bytes.Equal(want, content):
 			continue
 		case !exists:
-			report.Note("%s is rendered, and there is no %s", got[name].Dest, e.path(name))
+			report.Note("%s is rendered, but the expected file %s does not exist", got[name].Dest, e.path(name))
 			report.Diff(os.DevNull, got[name].Dest, nil, content)
 		case bytes.Equal(plain(want), plain(content)):
-			report.Note("%s differs from %s only in line ends or a byte-order mark; if git has changed them, put * -text in tests/.gitattributes", got[name].Dest, e.path(name))
+			report.Note("%s differs from %s only in line endings or a byte-order mark; if git has changed them, put * -text in tests/.gitattributes", got[name].Dest, e.path(name))
 		default:
 			report.Diff(e.path(name), got[name].Dest, want, content)
 		}
@@ -68,7 +68,7 @@ func (e expected) compare(got outdir.Tree, whole bool, report *preview.Report) b
 	}
 	if whole {
 		for _, name := range e.surplus(got) {
-			report.Note("%s is expected, and no resource gives it", e.path(name))
+			report.Note("%s is expected, but no resource renders it", e.path(name))
 			same = false
 		}
 	}

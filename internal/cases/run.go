@@ -56,7 +56,7 @@ func (s *Suite) Run(ctx context.Context, names []string) (passed bool, err error
 		fmt.Fprintf(s.Out, "%-7s %s\n%s", verdict, name, report)
 	}
 	for _, line := range s.unverified {
-		fmt.Fprintf(s.Out, "Not run, since it judges the installed files: verify_cmd %s\n", line)
+		fmt.Fprintf(s.Out, "Skipped, because it checks the installed files: verify_cmd %s\n", line)
 	}
 	_, err = fmt.Fprintf(s.Out, "%d passed, %d failed\n", len(names)-failed, failed)
 	return failed == 0, err
@@ -142,7 +142,7 @@ func matchFailures(failures []failure, texts []string, key string, report *previ
 		}
 	}
 	for _, text := range missing {
-		report.Note("%s expects %s = %q, and no such error has occurred", settingsFile, key, text)
+		report.Note("%s expects %s = %q, but that error did not occur", settingsFile, key, text)
 	}
 	return good && len(missing) == 0
 }

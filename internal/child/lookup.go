@@ -75,7 +75,7 @@ func lookUp(argv []string) (string, error) {
 func whyMissing(name, otherwise string) string {
 	switch i := strings.IndexAny(name, " \t\n="); {
 	case i >= 0 && name[i] == '=':
-		return "that sets a variable; put env before it"
+		return "it looks like a variable assignment; put env before it"
 	case i >= 0:
 		return "no program has that name, which looks like a whole command line; pass each word as its own argument, or use sh -c"
 	case strings.HasSuffix(name, "\r"):
@@ -95,7 +95,7 @@ func whyNotRun(path string, err error) string {
 	case statErr != nil:
 		return err.Error()
 	case info.IsDir():
-		return "it is a folder"
+		return "it is a directory"
 	case runtime.GOOS == "windows":
 		return err.Error()
 	case !info.Mode().IsRegular():

@@ -104,5 +104,5 @@ func signalPID(pid int, path string, info fs.FileInfo, sig os.Signal) error {
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("names process %d, which confd is not permitted to signal; run confd as its user or with CAP_KILL", pid)
 	}
-	return fmt.Errorf("names process %d, which did not take %s: %w", pid, SignalName(sig), err)
+	return fmt.Errorf("names process %d, which could not be sent %s: %w", pid, SignalName(sig), err)
 }

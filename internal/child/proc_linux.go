@@ -123,7 +123,7 @@ func checkProcess(pid int, path string, file fs.FileInfo) error {
 	if unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) == nil {
 		if late := time.Since(file.ModTime()) - (time.Duration(uptime.Nano()) - stat.started); late > reuseSlack {
 			return fmt.Errorf("which is %q and started %s after the file was written, so the pid was reused; "+
-				"start the service, or if that is it and the clock has jumped, touch the file", status["Name"], late.Round(time.Second))
+				"start the service, or touch the file if this is the right process and the clock has jumped", status["Name"], late.Round(time.Second))
 		}
 	}
 	// Whoever owns a link chooses the file, and so the pid.
@@ -142,7 +142,7 @@ func checkOwner(file fs.FileInfo, processUIDs string) error {
 		return fmt.Errorf("whose user is unknown: %w", err)
 	}
 	if owner := file.Sys().(*syscall.Stat_t).Uid; owner != 0 && owner != actual && owner != saved {
-		return fmt.Errorf("which belongs to user %d, but the file belongs to user %d; it must be root's or that process's user's", actual, owner)
+		return fmt.Errorf("which belongs to user %d, but the file belongs to user %d; the file must belong to root or to the process's user", actual, owner)
 	}
 	return nil
 }

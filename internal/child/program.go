@@ -62,7 +62,7 @@ func (p *Program) Start() (status int, err error) {
 		return 0, fmt.Errorf("did not start %s: confd is stopping", p.name)
 	}
 	if p.began {
-		return cannotRun, fmt.Errorf("%s has been started before", p.name)
+		return cannotRun, fmt.Errorf("%s was already started", p.name)
 	}
 	p.began = true
 	err = p.launch()
@@ -142,7 +142,7 @@ func (p *Program) end(sig os.Signal) {
 		defer p.mu.Unlock()
 		if p.running == proc {
 			proc.kill()
-			p.log.Warn(fmt.Sprintf("Killed %s, which still ran %s after %s; -shutdown-timeout sets that time",
+			p.log.Warn(fmt.Sprintf("Killed %s, which was still running %s after %s; -shutdown-timeout sets that time",
 				p.name, p.stopTimeout, SignalName(sig)))
 		}
 	})
@@ -156,7 +156,7 @@ func (p *Program) Forward(sig os.Signal) {
 		return
 	}
 	if err := p.send(sig); err != nil {
-		p.log.Warn(fmt.Sprintf("A signal was not passed on: %v", err))
+		p.log.Warn(fmt.Sprintf("Cannot forward a signal to the program: %v", err))
 	}
 }
 

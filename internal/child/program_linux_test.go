@@ -69,7 +69,7 @@ func TestProgramsThatCannotRun(t *testing.T) {
 			"app -p secret": "whole command line", "/bin/app -p=secret": "whole command line", "KEY=secret": "put env",
 		},
 		126: {
-			"plain": "chmod +x", dir + "/plain": "chmod +x", dir: "folder", "bare": "no #! line", "crlf": "CRLF",
+			"plain": "chmod +x", dir + "/plain": "chmod +x", dir: "it is a directory", "bare": "no #! line", "crlf": "CRLF",
 			"lost": `interpreter "/no/sh"`, "bom": "byte-order mark", "alien": "not a program for linux",
 		},
 	} {

@@ -20,7 +20,7 @@ func CheckSize(argv, variables []string) error {
 	each, all := sizeLimits()
 	for _, entry := range variables {
 		if name, _, _ := strings.Cut(entry, "="); len(entry) >= each {
-			return fmt.Errorf("%s is past the system's limit of %d KiB for one variable; write it to a file instead", name, each>>10)
+			return fmt.Errorf("%s exceeds the system's limit of %d KiB for one variable; write it to a file instead", name, each>>10)
 		}
 	}
 	size := pathRoom
@@ -28,7 +28,7 @@ func CheckSize(argv, variables []string) error {
 		size += len(entry) + entryCost
 	}
 	if size > all {
-		return fmt.Errorf("the variables and arguments take %d KiB, past the system's limit of %d KiB; name fewer keys, or write the large ones to files", (size+1023)>>10, all>>10)
+		return fmt.Errorf("the variables and arguments take %d KiB, more than the system's limit of %d KiB; name fewer keys, or write the large ones to files", (size+1023)>>10, all>>10)
 	}
 	return nil
 }

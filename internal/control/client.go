@@ -40,9 +40,9 @@ func (c Client) Ask(ctx context.Context, request Request) (Answer, error) {
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return Answer{}, fmt.Errorf("confd at %s did not answer in time; it is stuck or suspended, so see its log, and restart it", c.Path)
+		return Answer{}, fmt.Errorf("confd at %s did not answer in time; it is stuck or suspended, so check its log and restart it", c.Path)
 	case err != nil:
-		return Answer{}, fmt.Errorf("confd at %s gave no answer (%w); it may have ended, so see confd status and confd history", c.Path, cause(err))
+		return Answer{}, fmt.Errorf("confd at %s gave no answer (%w); it may have exited, so check confd status and confd history", c.Path, cause(err))
 	case r.Error != "":
 		return r.Answer, errors.New(r.Error)
 	}
@@ -53,7 +53,7 @@ func (c Client) Ask(ctx context.Context, request Request) (Answer, error) {
 func (c Client) connect(ctx context.Context) (*net.UnixConn, error) {
 	conn, err := dial(ctx, c.Path)
 	if busy, ok := errors.AsType[net.Error](err); ok && busy.Timeout() {
-		return nil, fmt.Errorf("confd at %s takes no more connections; it is stuck or suspended, so see its log, and restart it", c.Path)
+		return nil, fmt.Errorf("confd at %s is not accepting connections; it is stuck or suspended, so check its log and restart it", c.Path)
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("cannot open %s: %w; run the command as confd's user or as root", c.Path, fs.ErrPermission)
@@ -63,7 +63,7 @@ func (c Client) connect(ctx context.Context) (*net.UnixConn, error) {
 	}
 	if uid, err := peer(conn); err != nil || uid != c.UID && uid != os.Geteuid() && uid != 0 {
 		conn.Close()
-		return nil, fmt.Errorf("what listens on %s runs as uid %d, whose folder that is not: %w", c.Path, uid, fs.ErrPermission)
+		return nil, fmt.Errorf("the process listening on %s runs as uid %d, which does not own that directory: %w", c.Path, uid, fs.ErrPermission)
 	}
 	return conn, nil
 }

@@ -38,7 +38,7 @@ func TestAServerOutlastsBadClientsAndTellsOfItsEnd(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := serve(); !strings.Contains(fmt.Sprint(err), "another confd answers") {
+	if _, err := serve(); !strings.Contains(fmt.Sprint(err), "another confd is already listening") {
 		t.Errorf("a second server: got %v", err)
 	}
 	for _, text := range []string{"", "GET / HTTP/1.1\r\n\r\n", `{"id": -1}`, `{"name": "` + strings.Repeat("x", 2*maxRequestBytes)} {

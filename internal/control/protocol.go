@@ -79,7 +79,7 @@ func (r Request) Do(ctx context.Context, t Target) (a Answer, err error) {
 	case Rollback:
 		a.Change, err = t.Rollback(ctx, r.Name, r.ID)
 	default:
-		return a, fmt.Errorf("the running confd does not know the request %q; restart it, so that it is of the same version as this command", r.Verb)
+		return a, fmt.Errorf("the running confd does not know the request %q; restart it, so that it runs the same version as this command", r.Verb)
 	}
 	if r.Verb == Status || r.Changes() {
 		a.Report = t.Status()

@@ -22,7 +22,7 @@ const (
 	acceptRetry = 100 * time.Millisecond
 )
 
-var errStopping = errors.New("confd is stopping; see with confd status and confd history what was done")
+var errStopping = errors.New("confd is stopping; run confd status and confd history to see what was done")
 
 // Serve answers on a socket at path, in the place of any that a killed confd has left, until stop is called.
 // It calls target for each request, and adds the caveat to each answer.
@@ -54,7 +54,7 @@ func listen(path string) (*net.UnixListener, error) {
 	if conn, err := dial(context.Background(), path); err == nil {
 		uid, err := peer(conn)
 		if conn.Close(); err == nil && uid == os.Geteuid() {
-			return nil, errors.New("another confd answers there")
+			return nil, errors.New("another confd is already listening on it")
 		}
 	}
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -127,7 +127,7 @@ func (l *Listing) addFolder(dir File, entered map[string]bool) {
 	}
 	// A generation is emptied once it has been replaced, so what was found of it may be a part, or nothing.
 	if now, _ := os.Readlink(link); now != generation {
-		l.fail(dir, fmt.Errorf("its generation %s was replaced during the read", generation))
+		l.fail(dir, fmt.Errorf("the directory %s that it links to was replaced during the read", generation))
 	}
 }
 

@@ -86,7 +86,7 @@ func swap(n int) string {
 var renames = map[string]story{
 	"file":           {"d/a", []string{"d/a=1", "d/t=2; mv d/t d/a", "d/a=2", "d/t=3; mv d/t d/a", "d/a=3"}},
 	"from elsewhere": {"d/a", []string{"d/a=1", "t=2; mv t d/a", "d/a=2", "t=3; mv t d/a", "d/a=3"}},
-	"in a folder":    {"d", []string{"d/a=1", "d/t=2; mv d/t d/a", "d/a=2", "d/t=3; mv d/t d/b", "d/a=2 d/b=3"}},
+	"in a directory": {"d", []string{"d/a=1", "d/t=2; mv d/t d/a", "d/a=2", "d/t=3; mv d/t d/b", "d/a=2 d/b=3"}},
 	"link's target":  {"l/a", []string{"d/a=1 l/a>../d/a", "d/t=2; mv d/t d/a", "l/a=2"}},
 	"linked parent":  {"now/a", []string{"1/a=1 2/a=2 now>1", "t>2; mv t now", "now/a=2", "2/t=3; mv 2/t 2/a", "now/a=3"}},
 	"ConfigMap":      {"d", []string{"d/..1/a=1 d/..data>..1 d/a>..data/a", swap(2), "d/a=2", swap(3), "d/a=3"}},

@@ -27,26 +27,26 @@ type Action struct {
 // Paused is the text of `confd pause`.
 func (a Action) Paused(names []string) string {
 	if len(names) == 0 {
-		return "confd knows of no resource yet; confd status shows what is paused once it does.\n" + a.howToResume()
+		return "confd has not loaded any resource yet; once it has, confd status shows what is paused.\n" + a.howToResume()
 	}
 	return fmt.Sprintf("Paused %s. confd will neither update nor repair the files.\n", sentence(names)) + a.standing() + a.howToResume()
 }
 
 // Resumed is the text of `confd resume`.
 func (a Action) Resumed(names []string, retry bool) string {
-	text := "No pause was ended.\n"
+	text := "Nothing was resumed.\n"
 	if len(names) > 0 {
 		text = fmt.Sprintf("Resumed %s. The files will follow the store again.\n", sentence(names))
 	}
 	if retry {
 		text += "Rejected changes will be tried again.\n"
 	}
-	return text + a.standing() + "To see how it goes: " + a.command("status") + "\n"
+	return text + a.standing() + "To check the result: " + a.command("status") + "\n"
 }
 
 // RolledBack is the text of `confd rollback`.
 func (a Action) RolledBack(c status.Change) string {
-	text := fmt.Sprintf("The files of %s were like that already.\n", Printable(a.Name))
+	text := fmt.Sprintf("The files of %s already had that content.\n", Printable(a.Name))
 	if c.ID != 0 {
 		to := fmt.Sprint("before change ", c.Cause.Before)
 		if a.ID != 0 {
@@ -64,7 +64,7 @@ func (a Action) Held() string {
 	if !slices.ContainsFunc(a.After.Resources, func(r status.Resource) bool { return r.Name == name && r.Pause != nil }) {
 		return ""
 	}
-	return a.standing() + "Resuming applies what the store and the templates say then, so correct those first.\n" + a.howToResume()
+	return a.standing() + "Resuming applies the current keys and templates, so fix those first.\n" + a.howToResume()
 }
 
 // standing lists every pause, since an earlier one may have been forgotten.
@@ -74,7 +74,7 @@ func (a Action) standing() string {
 		text = "\n" + text
 	}
 	if a.After.Stopped {
-		text += "confd is not running. This holds for its next start, and for -onetime.\n"
+		text += "confd is not running. This applies at its next start, and to -onetime runs.\n"
 	}
 	return text
 }

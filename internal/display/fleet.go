@@ -31,12 +31,12 @@ func Fleet(f status.Fleet, now time.Time) string {
 	line("Rollout", f.Name)
 	line("Phase", string(f.Phase))
 	if f.Phase != status.Released {
-		line("Attempt", fmt.Sprintf("%d, begun %s (%s)", f.Attempt, clock(f.Began), since(f.Began, now, " ago")))
+		line("Attempt", fmt.Sprintf("%d, started %s (%s)", f.Attempt, clock(f.Began), since(f.Began, now, " ago")))
 		line("Keys", status.Cause{Kind: status.Keys, Keys: f.Keys, MoreKeys: f.MoreKeys}.Text(mostNamed))
 		if f.Wave == 0 {
 			line("Wave", "none yet")
 		} else {
-			line("Wave", fmt.Sprintf("%d, of %s", f.Wave, firstFew(f.WaveHosts, mostNamed)))
+			line("Wave", fmt.Sprintf("%d, with %s", f.Wave, firstFew(f.WaveHosts, mostNamed)))
 		}
 	}
 	if f.Driver != "" {
@@ -131,7 +131,7 @@ func fleetFaults(f status.Fleet) string {
 		text += fmt.Sprintf("and %d more with a reason; -json has all\n", more)
 	}
 	if twins != nil {
-		text += "two daemons have one id; give each its own with -host-id: " + Printable(firstFew(twins, mostNamed)) + "\n"
+		text += "two daemons have the same host ID; give each its own with -host-id: " + Printable(firstFew(twins, mostNamed)) + "\n"
 	}
 	if text == "" {
 		return ""
@@ -146,11 +146,11 @@ func fleetVerdict(f status.Fleet) string {
 	case f.Refused():
 		return "Halted: the store's keys are held back; correct them, or run " + CommandLine("rollout", "retry", f.Name)
 	case f.Phase != status.Rolling:
-		return "Under way: no daemon has proposed the store's keys yet"
+		return "In progress: no daemon has proposed the store's keys yet"
 	case f.Present == f.Candidate:
-		return "Under way: the hosts are taking the store's keys"
+		return "In progress: the hosts are applying the store's keys"
 	case f.Present == f.Released:
-		return "Under way: the change has been taken back in the store, so it is about to end"
+		return "In progress: the change was reverted in the store, so the rollout is about to end"
 	}
-	return "Under way: the store's keys have changed again, and wait for the end of this change"
+	return "In progress: the store's keys have changed again, and will roll out after the current change"
 }

@@ -85,7 +85,7 @@ func resourceState(r status.Resource) string {
 		state += ", paused"
 	}
 	if r.ReloadOwed {
-		state += ", reload owed"
+		state += ", reload pending"
 	}
 	return state
 }

@@ -70,7 +70,7 @@ func (c *xmlChecker) judge(token xml.Token, start int) string {
 		c.depth--
 	case xml.CharData:
 		if c.depth == 0 && len(bytes.Trim(c.text[start:c.InputOffset()], " \t\r\n")) > 0 {
-			return "text stands outside the root element"
+			return "there is text outside the root element"
 		}
 	case xml.ProcInst:
 		if start > 0 && strings.EqualFold(token.Target, "xml") {
@@ -119,8 +119,8 @@ func xmlCause(err error) string {
 		{`^xml: unsupported version`, "the declared version is unknown"},
 		{`^unexpected EOF`, "the text ends before an element, quote or comment is closed"},
 		{`^element <|^unexpected end element`, "an end tag does not match the open element"},
-		{`^invalid character entity`, "an & starts no known entity; write it as &amp;"},
-		{`^unescaped <|^expected element name`, "a < starts no tag; write it as &lt;"},
+		{`^invalid character entity`, "an & does not start a known entity; write it as &amp;"},
+		{`^unescaped <|^expected element name`, "a < does not start a tag; write it as &lt;"},
 		{`^invalid UTF-8`, notUTF8 + ", and declares no other encoding"},
 		{`^illegal character`, "the text up to here holds a control character"},
 		{`attribute`, `an attribute is not of the form name="value"`},

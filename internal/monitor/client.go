@@ -48,7 +48,7 @@ func fetch(ctx context.Context, addr string) (status.Report, error) {
 	}
 	defer response.Body.Close()
 	if response.Header.Get("Server") != serverName {
-		return status.Report{}, fmt.Errorf("what listens on %s %w", addr, errNotConfd)
+		return status.Report{}, fmt.Errorf("the process listening on %s %w", addr, errNotConfd)
 	}
 	if response.StatusCode != http.StatusOK {
 		return status.Report{}, fmt.Errorf("confd at %s gave no status (HTTP %d); see its log", addr, response.StatusCode)
@@ -67,7 +67,7 @@ func unanswered(addr string, err error) error {
 		return fmt.Errorf("cannot reach confd at %s (%w); check that it runs, and with this -metrics-addr", addr, op.Err)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("what listens on %s did not answer in time; it is stuck, or is not confd", addr)
+		return fmt.Errorf("the process listening on %s did not answer in time; it is stuck, or is not confd", addr)
 	}
-	return fmt.Errorf("what listens on %s gave no HTTP answer; it is stopping, or is not confd", addr)
+	return fmt.Errorf("the process listening on %s did not answer with HTTP; it is stopping, or is not confd", addr)
 }

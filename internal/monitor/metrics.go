@@ -44,7 +44,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	report, out := c.src.Report(), sink(ch)
 	out.gauge("build_info", "Always 1; the labels give the versions.", "version", "goversion")(1, c.src.Version, runtime.Version())
 	out.gauge("ready", "Whether every resource has been applied at least once.")(number(report.Ready))
-	out.gauge("problems", "Faults that belong to no resource or store, such as a broken confd.toml.")(float64(len(report.Problems)))
+	out.gauge("problems", "Errors that are not tied to a resource or store, such as a broken confd.toml.")(float64(len(report.Problems)))
 	out.stores(report.Stores)
 	out.resources(report.Resources)
 	out.failures(report.Resources)
@@ -71,12 +71,12 @@ func (out sink) stores(stores []status.Store) {
 
 func (out sink) resources(resources []status.Resource) {
 	failing := out.gauge("resource_failing", "Whether the resource is failing.", "resource")
-	owed := out.gauge("resource_reload_owed", "Whether dest has changed and its reload has yet to succeed.", "resource")
-	success := out.gauge("resource_last_success_timestamp_seconds", "When dest was last written or found in sync.", "resource")
-	change := out.gauge("resource_last_change_timestamp_seconds", "When this process last wrote dest.", "resource")
+	owed := out.gauge("resource_reload_owed", "Whether a reload is pending: the destination file has changed, and no reload has succeeded since.", "resource")
+	success := out.gauge("resource_last_success_timestamp_seconds", "When the destination file was last written or found in sync.", "resource")
+	change := out.gauge("resource_last_change_timestamp_seconds", "When this process last wrote the destination file.", "resource")
 	paused := out.gauge("resource_paused_timestamp_seconds", "When the resource was paused; absent unless it is.", "resource")
-	until := out.gauge("resource_paused_until_timestamp_seconds", "When its pause ends; absent unless it ends by itself.", "resource")
-	unhealthy := out.gauge("resource_unhealthy", "1 while dest is in sync and health_cmd fails; absent otherwise.", "resource")
+	until := out.gauge("resource_paused_until_timestamp_seconds", "When the resource's pause expires; absent if the pause has no end time.", "resource")
+	unhealthy := out.gauge("resource_unhealthy", "1 while the destination file is in sync and health_cmd fails; absent otherwise.", "resource")
 	states := map[status.State]float64{status.Waiting: 0, status.OK: 0, status.Differs: 0, status.Failing: 0, status.Paused: 0, status.Unhealthy: 0, status.Held: 0}
 	for _, r := range resources {
 		states[r.State]++
@@ -99,12 +99,12 @@ func (out sink) resources(resources []status.Resource) {
 }
 
 func (out sink) rollouts(rollouts []status.Rollout) {
-	rolling := out.gauge("rollout_rolling", "Whether a change is on its way through the fleet.", "rollout")
-	halted := out.gauge("rollout_halted", "Whether a change is halted.", "rollout")
-	faulty := out.gauge("rollout_faulty", "Whether this host cannot follow the record, or shares its id with another.", "rollout")
-	wave := out.gauge("rollout_wave", "The number of the present wave; 0 without one.", "rollout")
-	held := out.gauge("rollout_held_timestamp_seconds", "Since when the store has had staged keys that this host does not run; absent unless it has.", "rollout")
-	progress := out.gauge("rollout_progress_timestamp_seconds", "When this host last saw the record change.", "rollout")
+	rolling := out.gauge("rollout_rolling", "Whether a rollout is in progress.", "rollout")
+	halted := out.gauge("rollout_halted", "Whether the rollout is halted.", "rollout")
+	faulty := out.gauge("rollout_faulty", "Whether this host cannot use the rollout's record, or has the same ID as another host.", "rollout")
+	wave := out.gauge("rollout_wave", "The number of the current wave; 0 if there is none.", "rollout")
+	held := out.gauge("rollout_held_timestamp_seconds", "When the rollout began to hold back a change from this host; absent if nothing is held back.", "rollout")
+	progress := out.gauge("rollout_progress_timestamp_seconds", "When this host last saw the rollout's record change.", "rollout")
 	for _, r := range rollouts {
 		rolling(number(r.Phase == status.Rolling), r.Name)
 		halted(number(r.Phase == status.Halted), r.Name)
@@ -117,8 +117,8 @@ func (out sink) rollouts(rollouts []status.Rollout) {
 
 // certificates gives a dest with several the times of the first to expire, which the report lists first.
 func (out sink) certificates(certificates []status.Certificate) {
-	expiry := out.gauge("certificate_expiry_timestamp_seconds", "When the certificate of pkiCert in dest expires.", "resource", "dest")
-	renewal := out.gauge("certificate_renewal_timestamp_seconds", "When it is, or was, to be renewed.", "resource", "dest")
+	expiry := out.gauge("certificate_expiry_timestamp_seconds", "When the pkiCert certificate in the destination file expires.", "resource", "dest")
+	renewal := out.gauge("certificate_renewal_timestamp_seconds", "When the pkiCert certificate is, or was, due for renewal.", "resource", "dest")
 	for _, c := range slices.CompactFunc(slices.Clone(certificates), func(a, b status.Certificate) bool { return a.Resource == b.Resource && a.Dest == b.Dest }) {
 		timestamp(expiry, c.Expires, c.Resource, c.Dest)
 		timestamp(renewal, c.Renews, c.Resource, c.Dest)

@@ -75,7 +75,7 @@ func listen(addr string) (net.Listener, error) {
 	case err == nil:
 		return listener, nil
 	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("-metrics-addr %s is already in use; stop what listens there, perhaps another confd, or choose another port", addr)
+		return nil, fmt.Errorf("-metrics-addr %s is already in use; stop the process that uses it, perhaps another confd, or choose another port", addr)
 	case errors.Is(err, syscall.EADDRNOTAVAIL):
 		return nil, fmt.Errorf("-metrics-addr %s is not an address of this machine; write :%s for every interface", addr, port)
 	case errors.Is(err, syscall.EACCES):

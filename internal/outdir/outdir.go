@@ -25,7 +25,7 @@ func New(files []resource.File) (Tree, error) {
 		volume := filepath.VolumeName(f.Dest)
 		name := path.Join("/", strings.TrimSuffix(volume, ":"), filepath.ToSlash(f.Dest[len(volume):]))[1:]
 		if other, taken := t[name]; taken {
-			return nil, fmt.Errorf("the dests %s and %s would both be %s in the folder; make both absolute", other.Dest, f.Dest, name)
+			return nil, fmt.Errorf("the destinations %s and %s would both be written to %s in the output directory; make both absolute", other.Dest, f.Dest, name)
 		}
 		t[name] = f
 	}
@@ -39,7 +39,7 @@ func (t Tree) Names() []string { return slices.Sorted(maps.Keys(t)) }
 func (t Tree) Write(dir string) error {
 	for name, f := range t {
 		if resolved(filepath.Join(dir, name)) == resolved(f.Path) {
-			return fmt.Errorf("that would write the real %s, with no check or reload; choose another folder, or run confd -onetime", f.Dest)
+			return fmt.Errorf("that would write the real %s, with no check or reload; choose another directory, or run confd -onetime", f.Dest)
 		}
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {

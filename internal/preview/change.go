@@ -22,7 +22,7 @@ func (p *printer) change(heading string, d status.Diff) {
 		p.note("%s", line)
 	}
 	if len(d.Files) == 0 {
-		p.note("It gave no files.")
+		p.note("This change produced no files.")
 	}
 	for i, file := range d.Files {
 		name := quote(file.Dest)

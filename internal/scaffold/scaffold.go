@@ -29,10 +29,10 @@ func Make(dir string) (made []string, err error) {
 		return nil
 	})
 	if len(existing) > 0 {
-		return nil, fmt.Errorf("confd init overwrites nothing, and found %s; name a new folder, as in confd init demo", strings.Join(existing, ", "))
+		return nil, fmt.Errorf("confd init never overwrites files, and found %s; name a new directory, as in confd init demo", strings.Join(existing, ", "))
 	}
 	if err := os.CopyFS(dir, files); err != nil {
-		return nil, fmt.Errorf("cannot make the confdir: %w; name a folder that you may write to", err)
+		return nil, fmt.Errorf("cannot create the confdir: %w; name a directory that you may write to", err)
 	}
 	return made, nil
 }

@@ -24,67 +24,67 @@ func Commands() []Command {
 	daemon := []string{"confdir", "state-dir", "config-file", "json"}
 	return []Command{
 		{
-			Name: "init", Help: "make a small confdir that works", arg: "[DIR]",
+			Name: "init", Help: "create a small working confdir", arg: "[DIR]",
 			about: "Writes one resource, its template, values and a test into DIR, or the working directory.\nIt overwrites nothing: if one of those files exists, it writes none.",
 		},
 		{
 			Name: "validate", Help: "check the settings, resources and templates, without a store", flags: []string{"confdir", "config-file", "strict"},
-			about: "Prints each fault as FILE:LINE: cause; fix. It reads no store, writes nothing and runs\nno command. Exits 1 if there is an error.",
+			about: "Prints each problem as FILE:LINE: cause; fix. It reads no store, writes nothing and runs\nno command. Exits 1 if there is an error.",
 		},
 		{
-			Name: "test", Help: "compare the files with those that the tests expect", arg: "[NAME...]", flags: []string{"confdir", "check", "update", "prefix", "strict"},
+			Name: "test", Help: "render with test values and compare with the expected files", arg: "[NAME...]", flags: []string{"confdir", "check", "update", "prefix", "strict"},
 			about: "Renders the confdir with each tests/NAME/values.yaml, and compares the files with those under\ntests/NAME/expected/. It needs no store, no root and no network. Exits 1 if a test fails.",
 		},
 		{
 			Name: "diff", Help: "show what would change, and which commands would run", flags: append(slices.Clone(store), "wait", "set", "unset", "check"),
-			about: "Renders every resource and prints a unified diff against its dest. It changes nothing.\nExits 0 if all is in sync, 1 if something differs and 2 on a failure.",
+			about: "Renders every resource and prints a unified diff against its destination file. It changes nothing.\nExits 0 if all is in sync, 1 if something differs and 2 on a failure.",
 		},
 		{
-			Name: "render", Help: "print one resource or template, or write all under a folder", arg: "[NAME|FILE|-]", flags: append(slices.Clone(store), "out", "set", "unset", "check"),
-			about: "Prints what a resource would put at its dest; NAME:CHILD picks one file of for_each.\nA template file, or - for standard input, sees every key.\nWith -out and no name, it writes the files of all resources. It touches no dest.",
+			Name: "render", Help: "print one resource or template, or write all files to a directory", arg: "[NAME|FILE|-]", flags: append(slices.Clone(store), "out", "set", "unset", "check"),
+			about: "Prints the file that a resource would write; NAME:CHILD picks one file of for_each.\nA template file, or - for standard input, sees every key.\nWith -out and no name, it writes the files of all resources. It changes no destination file.",
 		},
 		{
 			Name: "keys", Help: "list the keys that templates see", arg: "[PREFIX]", flags: append(slices.Clone(store), "values", "json", "export"),
-			about: "With several sources, it also says which has won each key. Values are shown only with -values.\n-export prints a values file for a test, in which secrets are replaced unless -values is given.",
+			about: "With several sources, it also shows which source each key comes from. Values are shown only with -values.\n-export prints a values file for a test, in which secrets are replaced unless -values is given.",
 		},
 		{
 			Name: "backends", Help: "list the built-in stores and the plugins", flags: []string{"plugin-dir"},
-			about: "Says of each where it is from, and whether it is watched or polled.",
+			about: "Shows where each backend comes from, and whether it is watched or polled.",
 		},
 		{
-			Name: "status", Help: "show how confd stands; -wait blocks until it is ready", flags: append(slices.Clone(daemon), "metrics-addr", "wait"),
-			about: "Prints the state of each store and resource. Without -wait, it exits 1 unless all are in sync.\nIt asks at -metrics-addr if that is set, and else through the socket in the state folder.",
+			Name: "status", Help: "show the state of stores and resources; -wait blocks until it is ready", flags: append(slices.Clone(daemon), "metrics-addr", "wait"),
+			about: "Prints the state of each store and resource. Without -wait, it exits 1 unless all are in sync.\nIt connects to -metrics-addr if that is set, and otherwise to the socket in the state directory.",
 		},
 		{
 			Name: "history", Help: "list the changes, newest first, or show one as a diff", arg: "[RESOURCE [ID]]", flags: daemon,
-			about: "Gives the time, the cause, the files and the outcome of each change. With an ID it prints\nthe diff, which shows values. It also works while confd is stopped.",
+			about: "Shows the time, the cause, the files and the outcome of each change. With an ID it prints\nthe diff, which shows values. It also works while confd is stopped.",
 		},
 		{
-			Name: "rollback", Help: "put back the files of an earlier change, and pause them", arg: "RESOURCE [ID]", flags: daemon,
+			Name: "rollback", Help: "restore the files of an earlier change, and pause the resource", arg: "RESOURCE [ID]", flags: daemon,
 			need:  "a resource's name, as confd history lists them",
-			about: "Goes back to the files that change ID made, or else to those before the present ones, through\nthe usual check and reload. They stay until confd resume. It needs a running confd.",
+			about: "Restores the files that change ID wrote, or the previous files if you give no ID. The usual check\nand reload run. The files stay until confd resume. It needs a running confd.",
 		},
 		{
-			Name: "pause", Help: "leave the files of a resource, or of all, as they are", arg: "[RESOURCE]", flags: append(slices.Clone(daemon), "for", "reason"),
-			about: "A paused dest is neither updated nor repaired, so it can be edited by hand. The pause\nlasts through restarts. It also works while confd is stopped.",
+			Name: "pause", Help: "stop updating the files of one resource, or of all", arg: "[RESOURCE]", flags: append(slices.Clone(daemon), "for", "reason"),
+			about: "confd neither updates nor repairs a paused file, so you can edit it by hand. The pause\nlasts through restarts. It also works while confd is stopped.",
 		},
 		{
 			Name: "resume", Help: "end the pause of a resource, or of all", arg: "[RESOURCE]", flags: append(slices.Clone(daemon), "retry"),
-			about: "The store's present state is then applied, over any edit by hand; confd diff shows it first.\nIt also works while confd is stopped.",
+			about: "confd then applies the store's current keys and overwrites manual edits. Preview with confd diff.\nIt also works while confd is stopped.",
 		},
 		{
-			Name: "rollout", Help: "show or steer a change on its way through the fleet", arg: "ACTION [NAME]", flags: append(slices.Clone(store), "wait", "json"),
+			Name: "rollout", Help: "show or control the rollout of a change across hosts", arg: "ACTION [NAME]", flags: append(slices.Clone(store), "wait", "json"),
 			need: "one of the actions " + strings.Join(RolloutActions(), ", "), about: rolloutAbout,
 		},
 		{
 			Name: "schema", Help: "print a JSON Schema for an editor", arg: "resource|config", need: "resource or config",
-			about: "The first is for the files in conf.d, and the second for confd.toml.",
+			about: "The resource schema is for the files in conf.d. The config schema is for confd.toml.",
 		},
 		{
 			Name: "completion", Help: "print a completion script for the shell", arg: "bash|zsh", need: "bash or zsh",
 			about: `Load it from the shell's start-up file, as in: eval "$(confd completion bash)"`,
 		},
-		{Name: "help", Help: "print this help, or a command's", arg: "[COMMAND]", about: "With no command, it lists the commands and every flag."},
+		{Name: "help", Help: "print this help, or the help for one command", arg: "[COMMAND]", about: "With no command, it lists the commands and every flag."},
 		{Name: "version", Help: "print the version", about: "It also names the commit and the version of Go that confd was built from."},
 	}
 }
@@ -149,7 +149,7 @@ func (l *loader) settleCommand() error {
 	case l.Program != nil:
 		return usagef("confd %s runs no program; remove -- and what follows it", c.Name)
 	case len(l.Args) > most:
-		return usagef("confd %s is given a word too many; write confd %s [flags], with = before the value of a switch", c.Name, strings.TrimSpace(c.Name+" "+c.arg))
+		return usagef("confd %s has too many arguments; write confd %s [flags], with = before the value of a boolean flag", c.Name, strings.TrimSpace(c.Name+" "+c.arg))
 	case c.need != "" && (len(l.Args) == 0 || l.Args[0] == ""),
 		c.Name == "completion" && l.Args[0] != "bash" && l.Args[0] != "zsh",
 		c.Name == "schema" && l.Args[0] != "resource" && l.Args[0] != "config",
@@ -220,7 +220,7 @@ func (l *loader) settleBackendWord() error {
 	store := func(name string) string { return KindOf(strings.ToLower(name)).canonical() }
 	if l.from["backend"] == fromFlag && l.Backend != "" {
 		if store(l.Backend) != store(l.backendWord) {
-			return usagef("the word %s and -backend name different backends; remove one of the two", l.backendWord)
+			return usagef("the argument %s and -backend name different backends; remove one of the two", l.backendWord)
 		}
 		return nil
 	}

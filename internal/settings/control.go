@@ -21,7 +21,7 @@ func (l *loader) settleControl() error {
 	case l.from["for"] == fromFlag && l.For == 0:
 		return usagef("-for must be above zero; leave it out for a pause that lasts until confd resume")
 	case l.Noop && l.Command != "status" && l.Command != "history":
-		return usagef("-noop cannot hold confd %s back; remove it", l.Command)
+		return usagef("-noop does not work with confd %s; remove it", l.Command)
 	case len(l.Args) < 2:
 		return nil
 	}

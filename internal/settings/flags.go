@@ -52,7 +52,7 @@ func (l *loader) split(args []string) (flags []given, stray int, err error) {
 		if args[i] == "--" {
 			if i+1 < len(args) {
 				if s, ok := l.byArg(args[i+1]); ok {
-					return nil, 0, usagef("-%s follows --, where a program to run belongs; move it before --", s.flag)
+					return nil, 0, usagef("-%s comes after --, where confd expects a program to run; move it before --", s.flag)
 				}
 				l.Program = args[i+1:]
 			}
@@ -158,7 +158,7 @@ func (l *loader) afterPrivate(args []string, i int) bool {
 // strayWord refuses args[i]. To go on without it, and the flags after it, could write files for someone who meant only to look.
 func (l *loader) strayWord(args []string, i int) error {
 	if namesBackend(args[i]) && !l.afterPrivate(args, i) {
-		return usagef("two words name a backend; remove one, or write -backend %s,%s for layers", l.backendWord, args[i])
+		return usagef("two arguments name a backend; remove one, or write -backend %s,%s for layers", l.backendWord, args[i])
 	}
 	subject := fmt.Sprintf("argument %d", i+1)
 	if args[i] == "" || regexp.MustCompile(wordShaped).MatchString(args[i]) && !l.afterPrivate(args, i) {

@@ -8,9 +8,9 @@ import (
 
 const (
 	fixedLimits = "confd sets its own time limits for each store"
-	ownRetries  = "confd retries a store for as long as it runs, and -wait bounds that at start"
+	ownRetries  = "confd retries a store for as long as it runs, and -wait limits the retries at startup"
 	noCache     = "confd compiles each template once and notices edits by itself"
-	ownSystemd  = "confd tells systemd by itself, and takes the watchdog's interval from the unit"
+	ownSystemd  = "confd notifies systemd automatically, and takes the watchdog's interval from the unit"
 )
 
 // forkSettings are those of abtreece/confd that confd does not have, by their flag, with what to do instead.
@@ -23,7 +23,7 @@ var forkSettings = map[string]string{
 	"check-cmd-timeout":            "set check_cmd_timeout in each resource",
 	"reload-cmd-timeout":           "set reload_cmd_timeout in each resource",
 	"batch-interval":               "use -debounce or -min-reload-interval",
-	"failure-mode":                 "a failure never stops other resources; use depends_on or bundle for those that it should",
+	"failure-mode":                 "a failure never stops other resources; use depends_on or bundle to tie resources together",
 	"check-config":                 "run confd validate",
 	"validate":                     "run confd validate",
 	"mock-data":                    "run confd render NAME -backend file -file FILE",

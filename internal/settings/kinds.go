@@ -67,7 +67,7 @@ var kinds = []Kind{
 	{Name: "dynamodb", Help: "a DynamoDB table", Place: AWS, ambient: awsVariables},
 	{Name: "secretsmanager", Help: "AWS Secrets Manager", Secret: true, Secrecy: backends.AllSecret, Place: AWS, ambient: awsVariables},
 	{Name: "file", Help: "YAML, JSON, TOML and .env files", Watches: true, Place: Local},
-	{Name: "dir", Help: "a folder with one file for each value", Watches: true, Secret: true, Secrecy: backends.AllSecret, Place: Local, ambient: []string{"CREDENTIALS_DIRECTORY"}},
+	{Name: "dir", Help: "a directory with one file for each value", Watches: true, Secret: true, Secrecy: backends.AllSecret, Place: Local, ambient: []string{"CREDENTIALS_DIRECTORY"}},
 	{Name: "env", Help: "confd's environment variables", OfMachine: true, Place: Local},
 	{Name: "cloudinit", Help: "cloud-init's instance data", Watches: true, OfMachine: true, Place: Local},
 	{Name: "imds", Help: "EC2 instance metadata", OfMachine: true},

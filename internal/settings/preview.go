@@ -34,7 +34,7 @@ func (l *loader) settleOverlay() error {
 func (l *loader) settleInit() error {
 	switch given := l.from["confdir"] == fromFlag; {
 	case len(l.Args) > 0 && given:
-		return usagef("confd init is given two folders; remove -confdir")
+		return usagef("confd init is given two directories; remove -confdir")
 	case len(l.Args) > 0:
 		l.InitDir = l.Args[0]
 	case given:
@@ -47,7 +47,7 @@ func (l *loader) settleInit() error {
 func (l *loader) settleRender() error {
 	switch {
 	case l.from["out"] == fromFlag && l.Out == "":
-		return usagef("-out needs a folder; write it as in -out preview")
+		return usagef("-out needs a directory; write it as in -out preview")
 	case l.Out == "" && (len(l.Args) == 0 || l.Args[0] == ""):
 		return usagef("confd render needs a resource's name, a template file, or - for standard input; write confd render NAME, or confd render -out DIR for all resources")
 	}

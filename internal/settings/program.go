@@ -24,7 +24,7 @@ func (l *loader) settleProgramEnv() error {
 	case l.Program == nil && l.from["program-env"] == fromFlag:
 		return usagef("-program-env needs a program; put it after --, as in: confd -program-env %s -- myapp", keys[0])
 	case l.Program != nil && l.SyncOnly && !l.Onetime:
-		return errors.New("-program-env restarts the program, which -sync-only forbids; remove one, or add -onetime")
+		return errors.New("-program-env restarts the program, which -sync-only does not allow; remove one, or add -onetime")
 	}
 	return nil
 }

@@ -1,17 +1,17 @@
 package settings
 
-const rolloutAbout = `It asks the store, and needs no daemon. NAME may be left out if the confdir has one rollout.
+const rolloutAbout = `It talks to the store directly, and needs no daemon. NAME may be left out if the confdir has one rollout.
 
 Actions:
-  status    show the change, its keys, the wave, the hosts, and who has failed and why
-  abort     halt now; the hosts that took the change go back
+  status    show the change, its keys, the wave, the hosts, and which hosts failed and why
+  abort     halt now; the hosts that applied the change roll back
   retry     start a halted change again from the canary
-  promote   end the present wave's bake
-  release   give the store's present keys to every host at once, for an emergency
-  reset     make a new record, with the present keys as released
+  promote   skip the rest of the current wave's bake time
+  release   release the store's current keys to every host at once, for an emergency
+  reset     create a new rollout record, in which the current keys count as released
 
 status exits 0 if the store's keys are released, 1 if they are halted, 2 on a failure and 3 while
-they are under way. With -wait it waits for one of the first two, as a gate for a pipeline.`
+the rollout is in progress. With -wait it waits until they are released or halted, for use in CI.`
 
 // RolloutActions returns the words that may follow "confd rollout".
 func RolloutActions() []string {
@@ -35,7 +35,7 @@ func (l *loader) settleRollout() error {
 
 func (l *loader) refuseNoopRollout() error {
 	if l.Command == "rollout" && l.Noop && !l.GatesRollout() {
-		return usagef("-noop cannot hold confd rollout %s back; remove it, or give -noop=false", l.Args[0])
+		return usagef("-noop does not work with confd rollout %s; remove it, or give -noop=false", l.Args[0])
 	}
 	return nil
 }

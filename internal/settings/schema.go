@@ -13,10 +13,10 @@ func Schema() schema.Schema {
 	initial := defaults()
 	keys := schemasOf(table(&initial))
 	keys["source"] = schema.Schema{
-		"description": "The stores to read, each in a table [[source]]. A later one wins, key by key.",
+		"description": "The stores to read, each in a table [[source]]. A later source overrides an earlier one, key by key.",
 		"type":        "array", "items": SourceSchema("One store to read."),
 	}
-	return schema.Table("The settings of confd. Flags and variables beat them.", keys)
+	return schema.Table("The settings of confd. Flags and environment variables override them.", keys)
 }
 
 // SourceSchema describes a table that names a store.

@@ -51,7 +51,7 @@ func TestEverySettingInEveryLayer(t *testing.T) {
 			filter="*.y" separator=":" table="tab" service_health="any"`, " ", "\n")},
 	} {
 		got, warnings, err := load(t, in[0], in[1], in[2])
-		if err != nil || warnings != "" && (name != "flags" || strings.Count(warnings, "has no use for") != strings.Count(warnings, "\n")+1) || !reflect.DeepEqual(got, want) {
+		if err != nil || warnings != "" && (name != "flags" || strings.Count(warnings, "does not use") != strings.Count(warnings, "\n")+1) || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %v %s\n got %+v\nwant %+v", name, err, warnings, got, want)
 		}
 	}
@@ -105,7 +105,7 @@ func TestLayers(t *testing.T) {
 		{"", "CONFD_DIAL_TIMEOUT=5s", "", same, "CONFD_DIAL_TIMEOUT, a setting of abtreece/confd"},
 		{"", "", "reload_cmd_timeout = '5s'", same, "set reload_cmd_timeout in each resource"},
 		{"etcd -prefix /p", "", "", func(s *Settings) { s.Prefix = "/p" }, "abtreece/confd joins the two"},
-		{"-auth-token hunter2", "", "", func(s *Settings) { s.AuthToken = "hunter2" }, "Ignoring -auth-token, which -backend etcd has no use for"},
+		{"-auth-token hunter2", "", "", func(s *Settings) { s.AuthToken = "hunter2" }, "Ignoring -auth-token, which -backend etcd does not use"},
 		{"-onetime -debounce 1s", "", "", func(s *Settings) { s.Onetime, s.Debounce = true, time.Second }, "Ignoring -debounce, which is for a daemon"},
 		{"-cache-secrets", "", "", func(s *Settings) { s.CacheSecrets = true }, ""},
 		{"-log-level loud -version", "", "broken", func(s *Settings) { s.Version = true }, ""},

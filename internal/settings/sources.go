@@ -52,11 +52,11 @@ func (l *loader) sourceSettings(src *Source) []setting {
 	return append(l.storeSettings(),
 		setting{flag: "name", field: &src.Name, help: "this source's name in resources and in the log; by default its backend"},
 		setting{flag: "mount", field: &src.Mount, help: "the path under which templates see its keys"},
-		setting{flag: "optional", field: &src.Optional, help: "count it as empty for as long as it has never answered"})
+		setting{flag: "optional", field: &src.Optional, help: "treat this source as empty until it first answers"})
 }
 
 func secretSetting(field *bool) setting {
-	return setting{flag: "secret", field: field, help: "whether all of its values are secrets, or none; by default the store says"}
+	return setting{flag: "secret", field: field, help: "whether all of its values are secrets, or none; the default depends on the store"}
 }
 
 // ReadBackend reads the table [backend] of the resource file with that content, and returns its line too.
@@ -178,7 +178,7 @@ func (l *loader) settleSources() error {
 		for _, s := range l.storeSettings() {
 			// Images often have a CONFD_DIR for their own scripts.
 			if l.from[s.flag] != fromDefault && (s.flag != "dir" || l.from[s.flag] != fromVariable) {
-				l.warnf("Ignoring the setting %s, since %s has [[source]] tables; put it in the one that it is for", s.flag, l.ConfigFile)
+				l.warnf("Ignoring the setting %s, since %s has [[source]] tables; move it into the table of the source that needs it", s.flag, l.ConfigFile)
 			}
 		}
 		return nil

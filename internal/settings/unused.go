@@ -34,7 +34,7 @@ func (l *loader) warnOfUnused() {
 			kind := KindOf(src.Backend)
 			return !kind.BuiltIn() || slices.Contains(stores, kind.canonical()) || s.flag == "node" && kind.Place == AWS // which says more
 		}) {
-			l.warnf("Ignoring -%s, which -backend %s has no use for; it is for %s", s.flag, l.Backend, strings.Join(stores, ", "))
+			l.warnf("Ignoring -%s, which -backend %s does not use; it is for %s", s.flag, l.Backend, strings.Join(stores, ", "))
 		}
 	}
 }

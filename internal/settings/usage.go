@@ -12,9 +12,9 @@ import (
 const usageHead = `Usage: confd [flags] [-- PROGRAM ARGS...]
        confd COMMAND [flags]
 
-Keeps config files in step with a key-value store: renders templates, checks the
-result, swaps it in and reloads the service. Without -onetime or -watch it polls.
-A program is started after the first render: -onetime is replaced by it, and the
+Keeps config files in sync with a key-value store: renders templates, checks the
+result, installs it and reloads the service. Without -onetime or -watch it polls.
+PROGRAM starts after the first render. With -onetime it replaces confd, and the
 other modes supervise it.
 
 Commands:
@@ -22,9 +22,9 @@ Commands:
 
 const usageTail = `
 A flag such as -log-level is also the variable CONFD_LOG_LEVEL and the key
-log_level in the config file. Flags beat variables, which beat the file.
+log_level in the config file. Flags override variables, which override the file.
 -onetime, -watch, -prefix and -version have no variable. A duration is written
-as 90s, 5m or whole seconds. Turn a switch off with -watch=false.
+as 90s, 5m or whole seconds. Turn a boolean flag off as in -watch=false.
 The config file may hold ${VAR} and ${VAR:-default}. "confd etcd" is short for
 "confd -backend etcd", and -n for -node.
 
@@ -33,7 +33,7 @@ Examples:
     confd -onetime -backend env
   See what a values file would change:
     confd diff -backend file -file values.yaml -confdir ./confd
-  Wait for etcd, render, and become nginx:
+  Wait for etcd, render, and exec nginx:
     confd -onetime -wait 60s -node etcd:2379 -- nginx -g 'daemon off;'
   Follow etcd, and reload on each change:
     confd -watch -backend etcdv3 -node 127.0.0.1:2379
@@ -64,7 +64,7 @@ func (c Command) usage(w io.Writer) {
 	if len(c.flags) == 0 {
 		return
 	}
-	fmt.Fprint(w, "\nFlags, of those that confd help lists:\n")
+	fmt.Fprint(w, "\nMain flags (confd help lists all):\n")
 	initial := defaults()
 	for _, s := range table(&initial) {
 		if slices.Contains(c.flags, s.flag) {

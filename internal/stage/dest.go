@@ -48,7 +48,7 @@ func Compare(path string, content []byte) (Dest, error) {
 		if linked {
 			return Dest{}, nil
 		}
-		return Dest{}, fmt.Errorf("%s is a folder or a special file; dest must name a regular file", path)
+		return Dest{}, fmt.Errorf("%s is a directory or a special file; dest must name a regular file", path)
 	}
 	d := Dest{Exists: true, Attrs: attrsOf(info)}
 	if linked {

@@ -145,7 +145,7 @@ func (f *File) fill(w *os.File, content []byte, want Attrs) error {
 		}
 	}
 	if err := copyXattrs(f.Dest, w, want.Mode); err != nil {
-		f.warn(fmt.Errorf("cannot carry over the extended attributes of %s: %w", f.Dest, err))
+		f.warn(fmt.Errorf("cannot copy the extended attributes of %s: %w", f.Dest, err))
 	}
 	if err := w.Chmod(want.Mode); err != nil {
 		f.warn(fmt.Errorf("cannot set the mode of %s: %w", f.Dest, errors.Unwrap(err)))
@@ -174,7 +174,7 @@ func (f *File) foreseeAttrs() {
 }
 
 func ownerError(dest string, want Attrs, err error) error {
-	return fmt.Errorf("cannot give %s to uid %d and gid %d: %w; run confd as root, or name its own user and group in the resource",
+	return fmt.Errorf("cannot change the owner of %s to uid %d and gid %d: %w; run confd as root, or set the resource's owner and group to confd's own",
 		dest, want.UID, want.GID, errors.Unwrap(err))
 }
 
@@ -217,7 +217,7 @@ func (f *File) install() error {
 	}
 	if f.existed {
 		if err := f.clone(f.work(kindBackup)); err != nil {
-			return fmt.Errorf("cannot keep the old %s: %w", f.Dest, err)
+			return fmt.Errorf("cannot back up the old %s: %w", f.Dest, err)
 		}
 	}
 	var err error

@@ -9,7 +9,7 @@ import (
 )
 
 // ErrLocked says that another confd has a file at dest that may have to go back.
-var ErrLocked = errors.New("another confd is trying a change to it")
+var ErrLocked = errors.New("another confd is changing this file")
 
 // Lock keeps other confds from a set of dests. Each gets a lock file, and those are links to
 // one file where they can be, so that any number costs one descriptor. The zero value is empty.

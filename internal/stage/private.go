@@ -93,5 +93,5 @@ func createPrivate(dest, end string) (w *os.File, stem string, err error) {
 		}
 		return w, stem, err
 	}
-	return nil, "", fmt.Errorf("neither the folder of %s nor a temporary folder can be written; set TMPDIR to one that can", dest)
+	return nil, "", fmt.Errorf("neither the directory of %s nor a temporary directory is writable; set TMPDIR to a writable directory", dest)
 }

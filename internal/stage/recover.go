@@ -42,7 +42,7 @@ func Recover(dests []string, warn func(error)) (restored []string) {
 			continue
 		}
 		if err != nil {
-			warn(fmt.Errorf("cannot settle the unfinished batch in %s: %w; check the files beside it, then remove it", path, err))
+			warn(fmt.Errorf("cannot recover the interrupted update recorded in %s: %w; check the destination files in that directory, then remove the record", path, err))
 			return restored // its backups cannot be told from litter
 		}
 		if !inUse(path) {

@@ -30,7 +30,7 @@ func (s *Syncer) Add(dest string) {
 		s.running.Go(func() {
 			for s.next(dir) {
 				if err := syncDir(dir); err != nil {
-					s.Warn(fmt.Errorf("cannot sync the folder %s: %w", dir, err))
+					s.Warn(fmt.Errorf("cannot sync the directory %s: %w", dir, err))
 				}
 			}
 		})

@@ -49,7 +49,7 @@ func (p Place) SpareSocket(noop bool) (string, error) {
 			return p.spareIn(dir, noop), nil
 		}
 	}
-	return "", fmt.Errorf("no private folder can be made in %s; set TMPDIR to a folder that can be written", os.TempDir())
+	return "", fmt.Errorf("cannot create a private directory in %s; set TMPDIR to a writable directory", os.TempDir())
 }
 
 func (p Place) spareIn(dir string, noop bool) string {

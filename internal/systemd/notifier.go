@@ -50,7 +50,7 @@ func Start(report func() status.Report, alive func(context.Context) error, wait 
 	}
 	n.running.Go(func() { n.announce(ctx, report) })
 	if period, err := daemon.SdWatchdogEnabled(false); err != nil {
-		log.Warn(fmt.Sprintf("Cannot serve systemd's watchdog: %v", err))
+		log.Warn(fmt.Sprintf("Cannot use systemd's watchdog: %v", err))
 	} else if period > 0 {
 		n.running.Go(func() { n.feedWatchdog(ctx, alive, period) })
 	}
@@ -101,7 +101,7 @@ func (n *Notifier) feedWatchdog(ctx context.Context, alive func(context.Context)
 		if err == nil {
 			n.send(daemon.SdNotifyWatchdog)
 		} else {
-			n.log.Error(fmt.Sprintf("Holding back the watchdog's message, so systemd may restart confd: %v", err))
+			n.log.Error(fmt.Sprintf("Not sending the watchdog keep-alive, so systemd may restart confd: %v", err))
 		}
 		select {
 		case <-tick.C:

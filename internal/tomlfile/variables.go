@@ -102,7 +102,7 @@ func (x *expander) variable(text string, depth int) (piece, error) {
 	case rest == "":
 		return piece{}, errUnclosed
 	case name == "":
-		return piece{}, errors.New("no variable's name follows a ${; " + variableForms)
+		return piece{}, errors.New("a ${ is not followed by a variable name; " + variableForms)
 	case rest[0] == '}':
 		if value, set := x.lookup(name); set {
 			return piece{value: value, rest: rest[1:]}, nil

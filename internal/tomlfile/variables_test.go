@@ -27,7 +27,7 @@ func TestBothForms(t *testing.T) {
 
 func TestMalformedIsAnErrorExceptInASecret(t *testing.T) {
 	for text, want := range map[string]string{
-		"x${": "not closed", "${A": "not closed", "${A/b": "not closed", "${A:-x": "not closed", "${}": "no variable's name", "${1}": "no variable's name",
+		"x${": "not closed", "${A": "not closed", "${A/b": "not closed", "${A:-x": "not closed", "${}": "not followed by a variable name", "${1}": "not followed by a variable name",
 		"${A-x}": "write ${A} or ${A:-default}", "${A:?x}": "does not expand", "${A:-${B-x}}": "${B...}",
 		strings.Repeat("${A:-", 5000) + "${}": "limit of 100",
 	} {

@@ -20,7 +20,7 @@ func ParseVerbatim(path string, data []byte) (*Table, error) {
 	}
 	text := string(data)
 	if at := tooManyNames(text); at >= 0 && TooDeep(text) < 0 {
-		return nil, fmt.Errorf("%s:%d: the keys, spelled out, pass the limit for TOML; nest less deeply, or write the file as JSON", path, 1+strings.Count(text[:at], "\n"))
+		return nil, fmt.Errorf("%s:%d: the full paths of the keys exceed the limit for TOML; nest less deeply, or write the file as JSON", path, 1+strings.Count(text[:at], "\n"))
 	}
 	f, _, err := parse(path, quote(text, looseInteger.MatchString), false)
 	if err != nil {

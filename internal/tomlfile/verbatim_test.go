@@ -19,7 +19,7 @@ func TestVerbatimTakesAnyInteger(t *testing.T) {
 func TestVerbatimRefusesRunawayNames(t *testing.T) {
 	long, keys := strings.Repeat("n", 100_000), strings.Repeat("k = 1\n", 3000)
 	for _, text := range []string{"[" + long + "]\n" + keys, long + " = [" + strings.Repeat("{k = 1},", 3000) + "]"} {
-		if _, err := ParseVerbatim("f", []byte(text)); !strings.Contains(fmt.Sprint(err), "spelled out") {
+		if _, err := ParseVerbatim("f", []byte(text)); !strings.Contains(fmt.Sprint(err), "full paths of the keys") {
 			t.Errorf("got %.80v", err)
 		}
 	}

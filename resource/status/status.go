@@ -164,7 +164,7 @@ func (r Report) Summary() string {
 		line += fmt.Sprintf("; %d in sync but unhealthy", n)
 	}
 	if n := r.count(Differs); n > 0 {
-		line += fmt.Sprintf("; %d differing, which -noop leaves", n)
+		line += fmt.Sprintf("; %d out of sync, left unchanged by -noop", n)
 	}
 	if i := slices.IndexFunc(r.Resources, func(res Resource) bool { return res.State == Failing }); i >= 0 {
 		line += fmt.Sprintf("; %d failing, first %s at %s", r.count(Failing), r.Resources[i].Name, r.Resources[i].Step)
@@ -174,7 +174,7 @@ func (r Report) Summary() string {
 	}
 	for _, rollout := range r.Rollouts {
 		if rollout.Error != "" {
-			line += fmt.Sprintf("; the rollout %s is at fault", rollout.Name)
+			line += fmt.Sprintf("; the rollout %s has an error", rollout.Name)
 		} else if rollout.Phase == Rolling || rollout.Phase == Halted {
 			line += fmt.Sprintf("; the rollout %s is %s", rollout.Name, rollout.Phase)
 		}

@@ -17,7 +17,7 @@ const (
 	baselineWait = time.Second
 )
 
-var errProgramEnded = status.During(status.Health, errors.New("the program has ended after the reload"))
+var errProgramEnded = status.During(status.Health, errors.New("the program exited after the reload"))
 
 // takeBaseline finds out, before the first file changes, whether health_cmd can judge the change.
 func (t *transaction) takeBaseline(ctx context.Context, order Order) {
@@ -70,7 +70,7 @@ func (t *transaction) awaitHealth(ctx context.Context) error {
 		case cause != nil: // the service may be stopping along with confd
 			return fmt.Errorf("%w, and was not tried again: %w", err, context.Canceled)
 		case t.Host.Now().Add(plan.HealthyFor).After(deadline):
-			return fmt.Errorf("the service was not healthy for %s on end within %s: %w", plan.HealthyFor, t.Policy.HealthTimeout, err)
+			return fmt.Errorf("the service did not stay healthy for %s in a row within %s: %w", plan.HealthyFor, t.Policy.HealthTimeout, err)
 		default:
 			since = time.Time{}
 		}

@@ -97,7 +97,7 @@ func (m *Machine) acquire(ctx context.Context, c *Change, reversible bool) error
 		}
 		stale, err := m.lock.Add(dest)
 		if errors.Is(err, stage.ErrLocked) && m.LockWait > 0 {
-			m.Commands.Log.Info("Waiting for another confd, which is trying a change to "+dest, "dest", dest)
+			m.Commands.Log.Info("Waiting for another confd, which is changing "+dest, "dest", dest)
 			contested, m.recovered = true, false
 		}
 		for limit := time.Now().Add(m.LockWait); errors.Is(err, stage.ErrLocked) && time.Now().Before(limit); stale, err = m.lock.Add(dest) {
@@ -127,7 +127,7 @@ func (m *Machine) acquire(ctx context.Context, c *Change, reversible bool) error
 // Recover settles what a killed run has left beside dests.
 func Recover(dests []string, commands command.Runner) {
 	for _, dest := range stage.Recover(dests, func(err error) { commands.Log.Warn(err.Error()) }) {
-		commands.Log.Warn(fmt.Sprintf("Restored %s: an earlier run was stopped before it could accept the new file", dest), "dest", dest)
+		commands.Log.Warn(fmt.Sprintf("Restored %s: an earlier run was stopped before it had finished checking the new file", dest), "dest", dest)
 	}
 }
 
@@ -162,7 +162,7 @@ func (m *Machine) Installed(c *Change) (dests []string) {
 // Commit closes the journal. The locks go too, so that a crash in the reload leaves none.
 func (m *Machine) Commit() {
 	if err := m.batch.Close(); err != nil {
-		m.Commands.Log.Warn(fmt.Sprintf("Cannot tidy up after a batch: %v", err))
+		m.Commands.Log.Warn(fmt.Sprintf("Cannot remove temporary files after an update: %v", err))
 	}
 	m.lock.Release()
 	for _, f := range m.files {

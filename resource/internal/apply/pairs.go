@@ -19,7 +19,7 @@ import (
 const longestPEM = 16 << 20
 
 // ErrUnpaired is why a change that would leave the other half of a pair behind is held.
-var ErrUnpaired = errors.New("a certificate and its key change together")
+var ErrUnpaired = errors.New("a certificate and its key must change together")
 
 // Half is a certificate whose key is not in the same file, or such a key.
 type Half struct {
@@ -118,7 +118,7 @@ func (m *Machine) Unpaired(changes []*Change) []error {
 	for i, c := range changes {
 		for _, h := range c.Halves {
 			if files := holders[h.other()]; len(files) > 0 {
-				errs[i] = status.During(status.Check, fmt.Errorf("%w, and %s has not changed; see why in confd status, since this file follows as soon as that does",
+				errs[i] = status.During(status.Check, fmt.Errorf("%w, and %s has not changed; see confd status for the reason; confd installs this file as soon as the other one changes",
 					ErrUnpaired, strings.Join(files, ", ")))
 			}
 		}

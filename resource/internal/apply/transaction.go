@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-var errUnsound = errors.New("a file of its group could not be restored, so the service is not reloaded; the next try puts it back")
+var errUnsound = errors.New("a file in its reload group could not be restored, so the service is not reloaded; confd will try to restore it again")
 
 type transaction struct {
 	Transaction
@@ -32,7 +32,7 @@ func (t *transaction) takeResults() []Result {
 // drop takes c out again, and gives it its verdict.
 func (t *transaction) drop(c *Change, verdict Verdict, cause error) {
 	if err := t.Host.Restore(c); err != nil {
-		t.unsound, verdict, cause = true, Failed, errors.Join(cause, fmt.Errorf("cannot put the old file back: %w", err))
+		t.unsound, verdict, cause = true, Failed, errors.Join(cause, fmt.Errorf("cannot restore the old file: %w", err))
 	}
 	t.results = append(t.results, Result{c, verdict, cause})
 }
@@ -55,7 +55,7 @@ func (t *transaction) swap(ctx context.Context, changes []*Change) {
 	}
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c *Change) bool {
 		if c.Suspect && !t.guarded() {
-			t.results = append(t.results, Result{c, Failed, fmt.Errorf("it was rejected before, and is not tried while the service is unhealthy: %w", t.health.Err)})
+			t.results = append(t.results, Result{c, Failed, fmt.Errorf("this content was rejected before, and is not retried while the service is unhealthy: %w", t.health.Err)})
 		}
 		return c.Suspect && !t.guarded()
 	})
@@ -69,7 +69,7 @@ func (t *transaction) swap(ctx context.Context, changes []*Change) {
 		case errors.Is(err, ErrInSync):
 			t.results = append(t.results, Result{Change: c, Verdict: Unchanged})
 		case err != nil:
-			t.drop(c, Failed, fmt.Errorf("cannot swap the new file in: %w", err))
+			t.drop(c, Failed, fmt.Errorf("cannot install the new file: %w", err))
 		default:
 			t.live, t.unverified = append(t.live, c), true
 			t.results = append(t.results, Result{Change: c, Verdict: Swapped})

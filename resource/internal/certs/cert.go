@@ -26,7 +26,7 @@ type Cert struct {
 func parse(c backends.Certificate) (*Cert, time.Time, error) {
 	pair, err := tls.X509KeyPair([]byte(c.Cert), []byte(c.Key))
 	if err != nil {
-		return nil, time.Time{}, errors.New("the answer is not a certificate with its key; check that the path is that of a PKI engine")
+		return nil, time.Time{}, errors.New("the answer is not a certificate with its key; check that the path belongs to a PKI secrets engine")
 	}
 	serial := strings.ReplaceAll(fmt.Sprintf("% x", pair.Leaf.SerialNumber.Bytes()), " ", ":")
 	return &Cert{Certificate: c, serial: serial, expires: pair.Leaf.NotAfter}, pair.Leaf.NotBefore, nil

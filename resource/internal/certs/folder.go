@@ -56,7 +56,7 @@ func (f folder) read(id string) (*Cert, error) {
 
 func (f folder) write(id string, c *Cert) error {
 	if f == "" {
-		return errors.New("there is no state folder")
+		return errors.New("there is no state directory")
 	}
 	content, err := json.Marshal(stored{version, c.Certificate, c.renews})
 	if err == nil {

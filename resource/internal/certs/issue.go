@@ -137,9 +137,9 @@ func (p *Pool) noteIssue(e *entry, cert *Cert, unsaved, err error) {
 	defer p.signal()
 	now, log := time.Now(), p.opts.Log
 	if err == nil {
-		log.Info(fmt.Sprintf("Vault has issued the certificate %s, which is to be renewed at %s and expires at %s", cert.serial, stamp(cert.renews), stamp(cert.expires)))
+		log.Info(fmt.Sprintf("Vault has issued the certificate %s, which is due for renewal at %s and expires at %s", cert.serial, stamp(cert.renews), stamp(cert.expires)))
 		if unsaved != nil {
-			unsaved = fmt.Errorf("cannot keep a certificate, so the next start will ask Vault for another: %w; give -state-dir a folder that can be written", unsaved)
+			unsaved = fmt.Errorf("cannot save a certificate, so the next start will ask Vault for another: %w; set -state-dir to a writable directory", unsaved)
 			log.Warn(unsaved.Error())
 		}
 		e.cert, e.unsaved, e.err, e.failures, e.retryAt = cert, unsaved, nil, 0, time.Time{}
@@ -187,7 +187,7 @@ func (p *Pool) stay(v *vault, source backends.Source) {
 			wait := backends.IntervalOrDefault(state.ValidFor)
 			if err != nil && ctx.Err() == nil {
 				if wait = longestRetry; !failing {
-					log.Warn(fmt.Sprintf("Cannot keep up the login to Vault, which the next certificate needs: %v", err))
+					log.Warn(fmt.Sprintf("Cannot stay logged in to Vault, which the next certificate needs: %v", err))
 				}
 			}
 			select {

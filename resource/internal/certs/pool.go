@@ -21,7 +21,7 @@ const prompt = 2 * time.Second
 
 var (
 	errNoVault = errors.New("no source is a Vault; use -backend vault, or add Vault as a [[source]]")
-	errPending = errors.New("Vault has yet to issue the certificate; the file is written as soon as it has") //nolint:staticcheck // a name
+	errPending = errors.New("Vault has not issued the certificate yet; confd writes the file as soon as it does") //nolint:staticcheck // a name
 )
 
 // Options are the settings of a run.
@@ -190,7 +190,7 @@ func (p *Pool) entry(sources []backends.Source, request template.CertificateRequ
 		e = &entry{id: id, request: request}
 		var err error
 		if e.cert, err = folder(p.opts.Dir).read(id); err != nil {
-			p.opts.Log.Warn(fmt.Sprintf("Cannot use a certificate that was kept: %v", err))
+			p.opts.Log.Warn(fmt.Sprintf("Cannot use a saved certificate: %v", err))
 		}
 		p.entries[id] = e
 	}

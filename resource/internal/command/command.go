@@ -31,11 +31,11 @@ const (
 var ErrInterrupted error = interrupted{}
 
 // ErrProgramEnded is the cause with which the end of the supervised program ends a context.
-var ErrProgramEnded = fmt.Errorf("the program has ended: %w", context.Canceled)
+var ErrProgramEnded = fmt.Errorf("the program exited: %w", context.Canceled)
 
 type interrupted struct{}
 
-func (interrupted) Error() string { return "ended for an edit or SIGHUP" }
+func (interrupted) Error() string { return "interrupted by a configuration edit or SIGHUP" }
 func (interrupted) Unwrap() error { return context.Canceled }
 
 // Runner runs commands.

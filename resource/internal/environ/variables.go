@@ -41,15 +41,15 @@ func variablesOf(s *spec.Resource, keys memkv.Snapshot) (variables, []string, er
 			name, key := strings.ToUpper(underscores.Replace(rest)), path.Join("/", s.Scope.Prefix, key)
 			switch {
 			case !usable.MatchString(rest):
-				return nil, nil, fmt.Errorf("the key %q gives no valid name; below %s use only ASCII letters, digits and _-./, with no digit first", key, root)
+				return nil, nil, fmt.Errorf("the key %q does not make a valid variable name; below %s use only ASCII letters, digits and _-./, with no digit first", key, root)
 			case isReserved(name):
 				skipped = append(skipped, fmt.Sprintf("Ignoring the key %q, since the store may not set %s; rename it, or set that in confd's own environment", key, name))
 			case given[name] != "":
-				skipped = append(skipped, fmt.Sprintf("Ignoring the key %q, since confd was given %s, which the program keeps", key, given[name]))
+				skipped = append(skipped, fmt.Sprintf("Ignoring the key %q, since %s is set in confd's own environment, and the program gets that value", key, given[name]))
 			case owners[name] != "":
-				return nil, nil, fmt.Errorf("the keys %q and %q both give %s; rename or remove one", owners[name], key, name)
+				return nil, nil, fmt.Errorf("the keys %q and %q both map to %s; rename or remove one", owners[name], key, name)
 			case strings.Contains(value, "\x00"):
-				return nil, nil, fmt.Errorf("the value of %q holds a NUL byte, which no variable can; store it in base64, or write it to a file", key)
+				return nil, nil, fmt.Errorf("the value of %q holds a NUL byte, which a variable cannot contain; store it in base64, or write it to a file", key)
 			default:
 				owners[name], vars[name] = key, value
 			}

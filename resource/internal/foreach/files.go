@@ -87,7 +87,7 @@ func (s *Set) Has(dest string) bool {
 }
 
 // ErrForeign is the refusal of a file that someone else has made.
-var ErrForeign = errors.New("confd has not made the file that is there; remove that file, or rename the child")
+var ErrForeign = errors.New("a file that confd did not create is already there; remove that file, or rename the child")
 
 // MayWrite returns ErrForeign for a file that is not confd's. One that needs no change is taken on.
 func (w Work) MayWrite(content []byte) error {

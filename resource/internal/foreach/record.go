@@ -76,7 +76,7 @@ func read(path string) (*Record, error) {
 		return r, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the record of its files: %w", err)
+		return nil, fmt.Errorf("cannot read the list of files that for_each created: %w", err)
 	}
 	for text := range bytes.Lines(content) {
 		var l line
@@ -86,7 +86,7 @@ func read(path string) (*Record, error) {
 		r.lines, r.author = r.lines+1, cmp.Or(l.Author, r.author)
 		switch name := filepath.FromSlash(string(l.Path)); {
 		case l.Version > version:
-			return nil, fmt.Errorf("the record of its files, %s, has format %d, from a newer confd", path, l.Version)
+			return nil, fmt.Errorf("the list of files that for_each created, %s, has format %d, from a newer confd", path, l.Version)
 		case !filepath.IsLocal(name):
 		case len(l.Sums) == 0:
 			delete(r.entries, filepath.Join(folder, name))
@@ -132,7 +132,7 @@ func (r *Record) Flush() error {
 		lines, err = 1+len(r.entries), stage.WriteOwn(r.path, append(header, r.encode(r.Paths())...))
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write the record of its files: %w", err)
+		return fmt.Errorf("cannot write the list of files that for_each created: %w", err)
 	}
 	r.lines, r.added, r.outdated = lines, false, false
 	clear(r.changed)

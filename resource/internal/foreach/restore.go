@@ -29,13 +29,13 @@ func (s *Set) Restore(name, dest string, gone bool) (Work, error) {
 	defer s.registry.mu.Unlock()
 	f := s.resource.ForEach
 	if f == nil || s.own == nil {
-		return Work{}, fmt.Errorf("%s has been edited meanwhile", s.resource.File)
+		return Work{}, fmt.Errorf("%s was edited during the restore; try again", s.resource.File)
 	}
 	w := Work{Child: Child{Item: f.Item(name), Typed: f.Typed(dest), Path: dest, Gone: gone}, own: s.entry(dest).Sums, restored: true}
 	if gone {
 		w.Remove = map[string][]string{dest: w.own}
 	} else if rival := s.rival(dest); rival != nil {
-		return Work{}, fmt.Errorf("%s is now the file of %s", w.Typed, rival.File)
+		return Work{}, fmt.Errorf("%s is now the destination of %s", w.Typed, rival.File)
 	} else {
 		w.folders = missingFolders(s.own.folder, dest)
 	}

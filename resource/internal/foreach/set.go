@@ -15,7 +15,7 @@ import (
 // MaxChildren bounds the files of one resource.
 const MaxChildren = 100_000
 
-var errUnchecked = errors.New("it has yet to be looked at")
+var errUnchecked = errors.New("it has not been checked yet")
 
 // Set is the children and the files of one resource.
 type Set struct {
@@ -134,7 +134,7 @@ func (s *Set) census(keys memkv.Snapshot, all bool) (map[string]bool, error) {
 		look(name)
 	}
 	if count > MaxChildren {
-		return nil, status.During(status.Render, fmt.Errorf("%s: %s has %d children, past the limit of 100,000 files; split it among several resources", s.resource.At("for_each"), f.Folder, count))
+		return nil, status.During(status.Render, fmt.Errorf("%s: %s has %d children, more than the limit of 100,000 files; split it among several resources", s.resource.At("for_each"), f.Folder, count))
 	}
 	return present, nil
 }
@@ -184,11 +184,11 @@ func (s *Set) admit(names []string) (admitted []*Child) {
 	for _, next := range append(holders, others...) {
 		c := s.byDest[claimKey(next.Path)]
 		if c != nil && !c.Gone {
-			s.refuse(next.Name, fmt.Errorf("its file %s is that of the child %q", next.Typed, c.Name))
+			s.refuse(next.Name, fmt.Errorf("its file %s is also the destination of the child %q", next.Typed, c.Name))
 			continue
 		}
 		if rival := s.rival(next.Path); rival != nil {
-			s.refuse(next.Name, fmt.Errorf("its file %s is that of %s", next.Typed, rival.File))
+			s.refuse(next.Name, fmt.Errorf("its file %s is also the destination of %s", next.Typed, rival.File))
 			continue
 		}
 		if c != nil {
@@ -218,8 +218,8 @@ func (s *Set) findOrphans() (touched []*Child, err error) {
 			switch {
 			case s.byDest[claimKey(dest)] != nil || s.refused[name] != nil || s.release(name, dest):
 			case s.starting && len(s.byName)+len(s.refused) == 0 && s.resource.ForEach != nil && !s.resource.Scope.AllowEmpty && !stage.Absent(dest):
-				return nil, status.During(status.Read, fmt.Errorf("%s: %s has no children, where there were some, so its files are held; "+
-					"put the keys back, or set allow_empty = true to remove the files", s.resource.At("for_each"), s.resource.ForEach.Folder))
+				return nil, status.During(status.Read, fmt.Errorf("%s: %s no longer has any child keys, so its files are held; "+
+					"restore the keys, or set allow_empty = true to remove the files", s.resource.At("for_each"), s.resource.ForEach.Folder))
 			default:
 				orphans = append(orphans, dest)
 			}

@@ -29,7 +29,7 @@ func filled(s *spec.Resource, l backends.Layer, past state.Source) (string, erro
 			sums = append(sums, sum)
 		} else if had[sum] {
 			return "", fmt.Errorf("%s: the file of the key %s has lost its content, as after a failed write, so this resource's files are held; "+
-				"restore it, or write only a line end to mean an empty value", s.File, key)
+				"restore it, or write a single newline for an empty value", s.File, key)
 		}
 	}
 	return strings.Join(sums, " "), nil

@@ -317,7 +317,7 @@ func (c *Cache) write(closed <-chan struct{}, log *slog.Logger) {
 		if retry = nil; err != nil {
 			retry = time.After(cacheRetry)
 			if failure == nil {
-				log.Error(fmt.Sprintf("Going on without a current cache: %v", err))
+				log.Error(fmt.Sprintf("Continuing without an up-to-date cache: %v", err))
 			}
 		}
 		c.mu.Lock()

@@ -81,7 +81,7 @@ func (c *Cache) Newer(outputs []Output) (string, error) {
 		}
 	}
 	if kept.Path != "" && missing.Path != "" && kept.Path != missing.Path {
-		return "", status.During(status.Read, fmt.Errorf("%s: the store cannot be reached, and the cache is older than %s, so it cannot make %s to match; remove the one to have both made from the cache",
+		return "", status.During(status.Read, fmt.Errorf("%s: the store cannot be reached, and the cache is older than %s, so confd cannot render a matching %s; remove the newer file to render both from the cache",
 			missing.Resource.File, kept.Dest, missing.Dest))
 	}
 	return kept.Dest, nil
@@ -105,5 +105,5 @@ func (o Output) newerThan(entry keycache.Entry) (bool, error) {
 	case !origin.NotBefore(entry.AsOf):
 		return false, nil
 	}
-	return false, fmt.Errorf("%s: the store cannot be reached, and %s is newer than the cache but is not known to be confd's; remove it to have it made from the cache", o.Resource.File, o.Dest)
+	return false, fmt.Errorf("%s: the store cannot be reached, and %s is newer than the cache but may not have been written by confd; remove the file to render it from the cache", o.Resource.File, o.Dest)
 }

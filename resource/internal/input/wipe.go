@@ -58,9 +58,9 @@ func (w *wipes) check(s *spec.Resource, r backends.Reading, c *Cache) backends.R
 		default:
 			w.had[id] = lostHistory
 			c.lose(s, l.Source)
-			outcome := "this resource's keys, so its files are held; put the keys back, or set allow_empty = true to render without them"
+			outcome := "this resource's keys, so its files are held; restore the keys, or set allow_empty = true to render without them"
 			if s.IsEnvironment() {
-				outcome = "its keys, so the program gets no new environment; put the keys back"
+				outcome = "its keys, so the program gets no new environment; restore the keys"
 			}
 			r.Err = wiped{fmt.Errorf("%s: the %s has been wiped, restored or replaced, and has none of %s", s.File, strings.TrimSpace("store "+l.Source.Name), outcome)}
 		}

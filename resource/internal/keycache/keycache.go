@@ -173,7 +173,7 @@ func (f File) Save(entries map[string]Entry) error {
 		err = stage.WriteOwn(f.path, packed.Bytes())
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write the cache %s: %w; give -cache-dir a folder that confd can write", f.path, rootCause(err))
+		return fmt.Errorf("cannot write the cache %s: %w; set -cache-dir to a writable directory", f.path, rootCause(err))
 	}
 	return nil
 }

@@ -61,14 +61,14 @@ func bundle(resources []*spec.Resource, n names, p *spec.Problems) []*Step {
 	for _, st := range steps {
 		switch s := st.Resources[0]; {
 		case st.refused && slices.ContainsFunc(st.Resources, func(s *spec.Resource) bool { return !faulty[s] }):
-			p.Errorf("%s: a bundle applies together or not at all, so none of these runs until the fault above is fixed", st.Files())
+			p.Errorf("%s: a bundle applies together or not at all, so none of these resources runs until the error above is fixed", st.Files())
 		case !st.refused && len(st.Resources) > 1 && slices.ContainsFunc(st.Resources, func(s *spec.Resource) bool { return s.ForEach != nil }):
 			st.refused = true
 			p.Errorf("%s: each file of for_each applies on its own, so it cannot be in a bundle; use depends_on", st.Files())
 		case !st.refused && len(st.Resources) == 1 && s.BundleLabel != "":
 			// Its partner's label may be mistyped.
 			st.refused = true
-			p.Errorf("%s: no other resource has bundle = %q, so this one does not run; give that line to each member, or list the others: bundle = [\"name\"]",
+			p.Errorf("%s: no other resource has bundle = %q, so this one does not run; add that line to each member, or list the others: bundle = [\"name\"]",
 				s.At("bundle"), s.BundleLabel)
 		}
 	}

@@ -77,22 +77,22 @@ func mergePolicy(members []*spec.Resource, defaults Pacing, p *spec.Problems) (P
 			out, who = members, "the group's"
 		}
 		refused = append(refused, out...)
-		p.Errorf("%s: %s differs within one reload group, so %s resources do not run; give it one value, or part them with reload_group",
+		p.Errorf("%s: %s differs within one reload group, so %s resources do not run; use the same value in each, or separate them with reload_group",
 			places(setters[key], key), key, who)
 	}
 	if cmd, signal := setters["reload_cmd"], setters["reload_signal"]; cmd != nil && signal != nil && cmd[0] != signal[0] {
 		refused = members
-		p.Errorf("%s, %s: one reload group has both reload_cmd and reload_signal, so its resources do not run; keep one, or part them with reload_group",
+		p.Errorf("%s, %s: one reload group has both reload_cmd and reload_signal, so its resources do not run; keep one, or separate them with reload_group",
 			cmd[0].At("reload_cmd"), signal[0].At("reload_signal"))
 	}
 	for _, key := range spec.Guards {
 		if i := slices.IndexFunc(members, func(s *spec.Resource) bool { return slices.Contains(s.LostGuards, key) }); i >= 0 && len(members) > 1 && setters[key] == nil {
 			refused = members
-			p.Errorf("%s: its %s guards a whole reload group, so none of that runs until the fault above is fixed", members[i].File, key)
+			p.Errorf("%s: its %s protects a whole reload group, so no resource in the group runs until the error above is fixed", members[i].File, key)
 		}
 	}
 	if agreed["health_cmd"] != nil && agreed["on_reload_failure"] == "retry" {
-		p.Warnf(`%s: with health_cmd, a reload that fails takes the files of a healthy service back; remove on_reload_failure = "retry"`,
+		p.Warnf(`%s: with health_cmd, a failed reload always restores the old files of a healthy service; remove on_reload_failure = "retry"`,
 			setters["on_reload_failure"][0].At("on_reload_failure"))
 	}
 	return Policy{

@@ -54,7 +54,7 @@ func clashingRollouts(groups []*Group, members map[*Group][]*spec.Resource, p *s
 		for _, g := range named {
 			setters = append(setters, slices.DeleteFunc(slices.Clone(members[g]), func(s *spec.Resource) bool { return !s.Sets("rollout") })...)
 		}
-		p.Errorf("%s: the rollout %s has different settings, so its groups do not run; give it one [rollout] table, or two names", places(setters, "rollout"), g.Policy.Rollout.Name)
+		p.Errorf("%s: the rollout %s has conflicting settings, so its reload groups do not run; make the [rollout] tables identical, or give them different names", places(setters, "rollout"), g.Policy.Rollout.Name)
 		refused = append(refused, named...)
 	}
 	return refused
@@ -83,10 +83,10 @@ func refuseTornRollouts(steps []*Step, members map[*Group][]*spec.Resource, p *s
 			case st.refused:
 			case name != "" && cmp.Or(torn[name], anyName) != "":
 				st.refused, again = true, true
-				p.Errorf("%s: it does not run, since the rollout %s needs all of its resources and %s is at fault", st.Files(), name, cmp.Or(torn[name], anyName))
+				p.Errorf("%s: it does not run, since the rollout %s needs all of its resources and %s has an error", st.Files(), name, cmp.Or(torn[name], anyName))
 			case slices.ContainsFunc(st.After, func(dep *Step) bool { return dep.refused }):
 				st.refused, again = true, true
-				p.Errorf("%s: it does not run, since it depends on a resource that does not", st.Files())
+				p.Errorf("%s: it does not run, since it depends on a resource that cannot run", st.Files())
 			}
 		}
 	}

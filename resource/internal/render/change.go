@@ -105,7 +105,7 @@ func (c *Change) stage(i int) (f *stage.File, err error) {
 	}
 	if !c.Noop && (!same || locked) {
 		if o.secret && !dest.Exists && !s.HasMode() {
-			c.renderer.logOnce(c.Setup, slog.LevelInfo, fmt.Sprintf("%s holds a secret, so it is made with mode %04o; set mode in %s for another", file.Typed, want.Mode, s.File))
+			c.renderer.logOnce(c.Setup, slog.LevelInfo, fmt.Sprintf("%s holds a secret, so it is created with mode %04o; set mode in %s to change that", file.Typed, want.Mode, s.File))
 		}
 		c.noteOld(i, file.Path, dest, o)
 		c.noteHalves(s, file.Path, o)
@@ -170,7 +170,7 @@ func (c *Change) stageRemoval(path string) error {
 	switch {
 	case stage.Absent(path):
 	case err != nil || foreach.Holds(path, c.child.Remove[path]) == "":
-		c.note(s, path, slog.LevelWarn, "Leaving %s although its child %q has gone, since it is not as confd wrote it; remove it yourself", typed, c.child.Name)
+		c.note(s, path, slog.LevelWarn, "Leaving %s although its child key %q was deleted, because the file has changed since confd wrote it; remove it yourself", typed, c.child.Name)
 	case c.Noop:
 		c.note(s, path, slog.LevelInfo, "Target config %s out of sync", typed)
 		return c.leaveUndone(s, path, Undone{Dest: typed, OldAttrs: dest.Attrs, Removed: true})

@@ -117,7 +117,7 @@ func fetch(history *state.Folder, files []givenFile, versions map[state.Place]st
 		content, ok := history.Content(v.Sum)
 		if !ok {
 			if content.Bytes, _ = readOld(f.Dest); stage.Sum(content.Bytes) != v.Sum {
-				return fmt.Errorf("the history lacks the content of %s; one that may hold a secret is kept across a restart only with -cache-secrets", f.typed)
+				return fmt.Errorf("the history lacks the content of %s; a file that may hold a secret is kept across a restart only with -cache-secrets", f.typed)
 			}
 		}
 		files[i].output = &output{content: content.Bytes, sum: v.Sum, secret: v.Secret, private: content.Private || !ok}
@@ -144,10 +144,10 @@ func rollback(setup Setup, files map[state.Place]state.Version) (map[string][]gi
 		return targets, nil
 	}
 	if len(targets) < len(files) {
-		return nil, fmt.Errorf("%s has been edited since, so that those files are no longer its own", first.At("dest"))
+		return nil, fmt.Errorf("%s has been edited since that change, so those files no longer belong to this resource", first.At("dest"))
 	}
 	if len(targets) == 0 && !first.Scope.AllowEmpty {
-		return nil, fmt.Errorf("%s had no files then, and only allow_empty lets it lose them all", first.Name)
+		return nil, fmt.Errorf("%s had no files at that point; set allow_empty = true to let confd remove them all", first.Name)
 	}
 	present, err := set.Files()
 	for dest, child := range present {
@@ -192,7 +192,7 @@ func lastWorked(setup Setup, want schedule.Restore) (map[string][]givenFile, err
 		case !want.Paused && slices.ContainsFunc(files, func(f givenFile) bool { return good[f.Place].Sum == "" }):
 			return nil, schedule.ErrNoHistory
 		case slices.ContainsFunc(lacking, func(f givenFile) bool { return good[f.Place].Sum == "" }):
-			return nil, fmt.Errorf("%s was paused before confd had made its files; confd resume %[1]s lets it", first.Name)
+			return nil, fmt.Errorf("%s was paused before confd had created its files; run confd resume %[1]s to create them", first.Name)
 		default:
 			for i, f := range files {
 				if want.Paused && !slices.Contains(lacking, f) { // it may have been edited by hand

@@ -54,7 +54,7 @@ func (s *Store) Promote(ctx context.Context) error {
 	wave := [2]uint64{}
 	return s.update(ctx, func(r Record) (Record, error) {
 		if now := [2]uint64{r.Attempt, uint64(r.Wave)}; wave != [2]uint64{} && wave != now {
-			return r, errors.New("that wave has ended meanwhile")
+			return r, errors.New("that wave has already ended")
 		} else if wave = now; r.Phase == status.Rolling && r.Wave == 0 {
 			return r, errors.New("no wave has begun yet")
 		}

@@ -133,7 +133,7 @@ func (m *Member) conclude() Op {
 		case final(state):
 			wave = append(wave, h)
 		case state == status.HostApplying && m.silent(h):
-			return m.put(r.halted(Halt{Host: id, Reason: "it has gone silent during its turn, so the change may be what has stopped it"}))
+			return m.put(r.halted(Halt{Host: id, Reason: "the host stopped reporting during its turn, possibly because of the change"}))
 		case state == status.HostApplying, state == status.HostWaiting && !h.Left && !over:
 			open = true
 		default: // this swap and the host's own claim cannot both win
@@ -175,7 +175,7 @@ func (m *Member) after(wave []Host) Record {
 	}
 	switch same := count(present, status.HostSame); {
 	case r.Unwell >= mostUnwell && !passed:
-		return r.halted(Halt{Reason: fmt.Sprintf("%d waves have had only hosts that were unhealthy or failing before the change and after it", mostUnwell)})
+		return r.halted(Halt{Reason: fmt.Sprintf("%d waves had only hosts that were unhealthy or failing both before and after the change", mostUnwell)})
 	case len(next) > 0:
 		r.Wave, r.Hosts, r.Promoted = r.Wave+1, next, false
 		return r
@@ -183,5 +183,5 @@ func (m *Member) after(wave []Host) Record {
 	case passed, same > 0 && same == r.Fleet && 2*same >= len(present):
 		return r.settled(r.Candidate)
 	}
-	return r.halted(Halt{Unproven: true, Reason: "no host whose files it changes could try it; it starts again when one can"})
+	return r.halted(Halt{Unproven: true, Reason: "no host that the change affects was able to try it; the rollout restarts when one is"})
 }

@@ -65,7 +65,7 @@ func (m *Member) OnTurn() bool { return m.turn != nil }
 // Leave has the member sign off. Once Next has no more work, it has.
 func (m *Member) Leave() {
 	if m.leaving, m.retryAt = true, (time.Time{}); m.turn != nil {
-		m.end(status.HostFailed, "confd or its program has stopped during its turn, or a resource was edited")
+		m.end(status.HostFailed, "confd or its program stopped during this host's turn, or a resource was edited")
 	}
 }
 
@@ -73,7 +73,7 @@ func (m *Member) twinError() error {
 	if m.twinAt.IsZero() || m.now.Sub(m.twinAt) > twinMemory {
 		return nil
 	}
-	return fmt.Errorf("another daemon has the id %s too; give each its own with -host-id", m.ID)
+	return fmt.Errorf("another daemon also has the host ID %s; give each its own with -host-id", m.ID)
 }
 
 func (m *Member) seeOwn(op Op, own Host) {
@@ -121,11 +121,11 @@ func (m *Member) judge() {
 	case r.Phase != status.Rolling || r.Attempt != m.took:
 		m.turn = nil
 	case l.Paused:
-		m.end(status.HostFailed, "it was paused during its turn")
+		m.end(status.HostFailed, "the host was paused during its turn")
 	case l.Runs == r.Candidate.ID && l.Err != nil:
 		m.end(status.HostFailed, l.Err.Error())
 	case m.due(t.began.Add(m.Limit + m.Recovery + m.Bake)):
-		m.end(status.HostFailed, "its turn has taken longer than its commands' limits allow")
+		m.end(status.HostFailed, "the host's turn took longer than the timeouts of its commands allow")
 	case l.Runs != r.Candidate.ID || !l.Settled && t.settled.IsZero():
 	case l.Ailing != nil:
 		m.end(status.HostUnwell, l.Ailing.Error())
@@ -229,7 +229,7 @@ func (m *Member) state(old status.HostState) (_ status.HostState, reason string)
 	case m.turn != nil:
 		return status.HostApplying, ""
 	case old == status.HostApplying && m.own.Instance != m.Instance:
-		return status.HostFailed, "confd has stopped during its turn, or two have this id"
+		return status.HostFailed, "confd stopped during this host's turn, or two daemons have this host ID"
 	case old == status.HostApplying && m.leaving:
 		return status.HostSkipped, ""
 	case old == status.HostApplying, m.leaving:

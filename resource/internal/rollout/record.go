@@ -107,7 +107,7 @@ type Host struct {
 // These are the errors of a store that has answered.
 var (
 	ErrNoRecord  = fmt.Errorf("%w: it is gone", ErrBadRecord)
-	ErrBadRecord = errors.New("the record cannot be used")
+	ErrBadRecord = errors.New("the rollout's record in the store cannot be used")
 	ErrNewer     = errors.New("from a newer confd")
 )
 

@@ -54,7 +54,7 @@ func (s *Store) Record(ctx context.Context) (Record, string, error) {
 func (s *Store) write(ctx context.Context, key, version string, value []byte) (string, error) {
 	version, err := s.Swapper.Swap(ctx, key, version, value)
 	if errors.Is(err, backends.ErrRefused) {
-		err = fmt.Errorf("it needs the right to write all keys below %s: %w", s.Folder, err)
+		err = fmt.Errorf("confd needs permission to write all keys below %s: %w", s.Folder, err)
 	}
 	return version, err
 }

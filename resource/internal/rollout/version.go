@@ -107,7 +107,7 @@ func (v Version) encode() ([]byte, error) {
 	}
 	text, _ := json.Marshal(views) // plain data
 	if len(text) > mostBytes {
-		return nil, fmt.Errorf("the staged keys are past the limit of %d MiB; name fewer in keys, or more in live_keys", mostBytes>>20)
+		return nil, fmt.Errorf("the keys in the rollout exceed the limit of %d MiB; name fewer in keys, or more in live_keys", mostBytes>>20)
 	}
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)

@@ -281,7 +281,7 @@ func (w *world) checkRest() {
 			}
 			switch {
 			case w.markers[dest] && (!r.absent || !w.crashed): // no later run looks beside a dest that it does not have
-				w.failf("a reload is owed for %s", dest)
+				w.failf("a reload is pending for %s", dest)
 			case r.absent:
 			case w.disk[dest] != want:
 				w.failf("%s has %v, want %v", dest, w.disk[dest], want)

@@ -102,7 +102,7 @@ func (s *State) inherit(t *target) {
 		p := s.pending[f.Path]
 		if p == nil {
 			if p = (&pending{dest: f.Path, inherited: true}); t.step.group.policy.Reloads() {
-				t.step.note(s, t, slog.LevelInfo, nil, "A reload for %s is still owed from an earlier run", f.Typed)
+				t.step.note(s, t, slog.LevelInfo, nil, "A reload for %s is still pending from an earlier run", f.Typed)
 			}
 		}
 		s.rehome(p, t.step.group, t)
@@ -177,9 +177,9 @@ func (s *State) failReload(g *group, r apply.Report, since time.Time) Note {
 	level, next := slog.LevelError, fmt.Sprintf("trying again in %s", wait)
 	switch {
 	case s.forgiven(g):
-		level, next = slog.LevelWarn, "it stays owed from an earlier run"
+		level, next = slog.LevelWarn, "the reload is still pending from an earlier run"
 	case !s.running || s.mode == Once && g.reload.tries >= g.policy.Retries:
-		next = "it stays owed until the next start"
+		next = "the reload stays pending until the next start"
 	case wait == LongestRetry && sameError(g.reload.err, r.Err) && backOff(firstReloadRetry, g.reload.tries) == wait:
 		level = slog.LevelDebug
 	case wait == LongestRetry:

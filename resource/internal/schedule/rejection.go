@@ -147,12 +147,12 @@ func (t *target) logRejection(s *State, c *change) {
 		what = "the removal of"
 	}
 	t.step.count(s, status.StepOf(c.err))
-	t.step.note(s, t, level, c.err, "Rejected %s %s, so all stays as it was (%s): %v", what, t.dests(), t.step.plan.Files(), c.err)
+	t.step.note(s, t, level, c.err, "Rejected %s %s, so the previous state is kept (%s): %v", what, t.dests(), t.step.plan.Files(), c.err)
 }
 
 func (t *target) logInherited(s *State, r rejection) {
 	t.step.count(s, status.StepOf(r.err))
-	t.step.note(s, t, slog.LevelError, r.err, "Rejected the new %s in an earlier run, so it stays as it is until its content changes, SIGHUP or confd resume -retry %s: %v",
+	t.step.note(s, t, slog.LevelError, r.err, "Rejected the new %s in an earlier run, so the old file stays until the rendered content changes, you send SIGHUP, or you run confd resume -retry %s: %v",
 		t.dests(), t.files[0].Resource, r.err)
 	if g := t.step.group; r.by == byVerify {
 		g.appealAt = earliest(g.appealAt, s.now.Add(Appeal))

@@ -110,7 +110,7 @@ func (s *State) Report(now time.Time) status.Report {
 	}
 	for _, dest := range slices.Sorted(maps.Keys(s.pending)) {
 		if p := s.pending[dest]; p.target == nil && p.group.reload.err != nil {
-			report.Problems = append(report.Problems, fmt.Sprintf("a reload is owed for %s, which no resource writes any more: %s", dest, withoutCommand(p.group.reload.err)))
+			report.Problems = append(report.Problems, fmt.Sprintf("a reload is pending for %s, which no resource writes any more: %s", dest, withoutCommand(p.group.reload.err)))
 		}
 	}
 	return report
@@ -129,7 +129,7 @@ func (s *State) describe(name string, a *account) status.Resource {
 	} else if r.State = status.OK; st.differing > 0 {
 		r.State = status.Differs
 	} else if err := st.group.health.err; err != nil {
-		r.State, r.Step, r.Error = status.Unhealthy, status.Health, "its files stay, since the service was unhealthy or not started before them: "+withoutCommand(err)
+		r.State, r.Step, r.Error = status.Unhealthy, status.Health, "the new files stay, because the service was already unhealthy or not started before the change: "+withoutCommand(err)
 	}
 	if !a.tried(s.now) {
 		r.State = status.Waiting
@@ -189,11 +189,11 @@ func (s *State) stuck(st *step) (status.Step, string) {
 	}
 	if st.at(status.Health) {
 		d, _ := age(g.round.transaction.began)
-		return status.Health, fmt.Sprintf("health_cmd has been judging a change for %s", d)
+		return status.Health, fmt.Sprintf("health_cmd has been checking a change for %s", d)
 	}
 	if r := g.round; r != nil && r.transaction != nil && r.transaction.ordered && r.transaction.step != status.Health {
 		if d, long := age(r.transaction.began); long {
-			return r.transaction.step, fmt.Sprintf("its group has been at the %s for %s", r.transaction.step, d)
+			return r.transaction.step, fmt.Sprintf("its reload group has been in the %s step for %s", r.transaction.step, d)
 		}
 	}
 	if d, long := age(st.listedAt); long && st.listing {
@@ -215,7 +215,7 @@ func (s *State) stuck(st *step) (status.Step, string) {
 		case g.turn != "" && s.verifying[g.turn][0] != g:
 			return status.Verify, fmt.Sprintf("it has waited %s for the group %s, which has the same verify_cmd or health_cmd", d, s.verifying[g.turn][0].name)
 		default:
-			return status.Write, fmt.Sprintf("it has waited %s for the rest of its group", d)
+			return status.Write, fmt.Sprintf("it has waited %s for the rest of its reload group", d)
 		}
 	}
 	if st.run != nil {

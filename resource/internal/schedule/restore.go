@@ -12,7 +12,7 @@ import (
 	"github.com/confd/confd/resource/status"
 )
 
-var errRestoreEnded = errors.New("it was cut short by an edit, SIGHUP or a stop")
+var errRestoreEnded = errors.New("it was interrupted by a configuration edit, SIGHUP or shutdown")
 
 // restore is files from the history on their way in. They go the usual way, in a round of their own,
 // and leave the errors and rejections of their targets as they are, which are of the store's content.
@@ -28,7 +28,7 @@ func (e Rollback) happen(s *State) {
 	case st == nil || st.gone || !s.running:
 		s.do(Restored{Files: e.Files, Err: errRestoreEnded})
 	case st.restore != nil:
-		s.do(Restored{Files: e.Files, Err: errors.New("other files from the history are on their way in; try again")})
+		s.do(Restored{Files: e.Files, Err: errors.New("another restore from the history is in progress; try again")})
 	default:
 		st.restore = &restore{Restore: Restore{Files: e.Files}}
 		delete(st.group.starting, st)
@@ -152,10 +152,10 @@ func (st *step) endRestore(s *State, ended error) {
 		return
 	case errors.Is(err, ErrNoHistory):
 	case err != nil:
-		st.note(s, nil, slog.LevelError, err, "Cannot put back the files of %s that last worked: %v", st.plan.Dests(), err)
+		st.note(s, nil, slog.LevelError, err, "Cannot restore the last working files of %s: %v", st.plan.Dests(), err)
 	default:
 		if st.pause == nil && !st.served {
-			st.note(s, nil, slog.LevelWarn, nil, "Going on with the files of %s that last worked", st.plan.Dests())
+			st.note(s, nil, slog.LevelWarn, nil, "Continuing with the last working files of %s", st.plan.Dests())
 		}
 		st.served = true
 	}

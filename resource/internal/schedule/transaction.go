@@ -189,7 +189,7 @@ func (s *State) judge(g *group, c *change, result apply.Result) (refused bool) {
 	case result.Verdict == apply.Held && (t.holds < mostHolds || t.heldSum != c.Sum):
 		if status.StepOf(c.err) == status.Verify && t.heldSum != c.Sum && !tx.excused {
 			tx.excused = true
-			s.do(Note{Level: slog.LevelError, Text: "The files fail even without the new ones, so the fault may lie elsewhere", Group: g.name, Rank: g.rank})
+			s.do(Note{Level: slog.LevelError, Text: "verify_cmd also fails with the old files, so the problem may not be in this change; run it by hand to find the cause", Group: g.name, Rank: g.rank})
 		}
 		t.hold(s, c)
 	default:

@@ -53,7 +53,7 @@ func (s *State) halve(g *group, refused []*change) {
 	g.trials, g.tried = append(parts, g.trials...), true
 	err := refused[0].err
 	s.do(Note{Level: slog.LevelWarn, Err: err, Group: g.name, Rank: g.rank,
-		Text: fmt.Sprintf("Took back %s, to try again in a smaller batch: %v", summary(suspects[0].target.dests(), len(suspects)), err)})
+		Text: fmt.Sprintf("Rolled back %s, to try again in a smaller batch: %v", summary(suspects[0].target.dests(), len(suspects)), err)})
 }
 
 // unitsOf is apply.Units for the targets of changes.

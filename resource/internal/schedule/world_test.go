@@ -303,7 +303,7 @@ func (w *world) replan(edited *resource) {
 	planned := schedule.Planned{Plan: plan.New(specs, plan.Pacing{}, &problems), Mode: w.mode, Policy: func(p plan.Policy) plan.Policy { return p }}
 	planned.Rejections = func(st *plan.Step) []schedule.Rejection { return w.rejections[st.Files()+st.Group.Key] }
 	if len(problems.Errors) > 0 {
-		w.failf("the confdir is at fault: %v", problems.Errors)
+		w.failf("the confdir has an error: %v", problems.Errors)
 	}
 	known := w.renderers
 	w.renderers, w.planned = map[string]*renderer{}, map[string]bool{}

@@ -40,7 +40,7 @@ func decodeMode(s *Resource, e tomlfile.Entry) error {
 	}
 	mode := fs.FileMode(bits).Perm()
 	if owner := mode >> 6; (mode>>3|mode)&^owner&7 != 0 {
-		s.warn(e.Errorf(`mode is octal, and %04o gives others a right that the owner lacks; for the usual rw-r--r--, write "0644"`, bits))
+		s.warn(e.Errorf(`mode is octal, and %04o gives others a permission that the owner lacks; for the usual rw-r--r--, write "0644"`, bits))
 	}
 	for bit, flag := range map[uint64]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky} {
 		if bits&bit != 0 {
@@ -106,7 +106,7 @@ func (s *Resource) Attrs(dest stage.Dest, secret bool, warn func(error)) stage.A
 			}
 		}
 		if err != nil {
-			warn(fmt.Errorf("%s: %s %q is not known on this machine, so %s does not get it; create it, or give a number",
+			warn(fmt.Errorf("%s: %s %q is not known on this machine, so it is not set on %s; create it, or give a number",
 				s.At(key), key, name, s.Dest))
 			return own
 		}

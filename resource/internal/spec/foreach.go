@@ -94,7 +94,7 @@ func (s *Resource) planForEach() (err error) {
 	}
 	f.sample, f.inFolder = f.steps(one), filepath.Dir(one) != filepath.Dir(two)
 	if f.sample[0] == ".." {
-		return e.Errorf("dest must stay inside %s, the folder before its first {{", f.Root)
+		return e.Errorf("dest must stay inside %s, the directory before its first {{", f.Root)
 	}
 	return nil
 }
@@ -152,18 +152,18 @@ func (f *ForEach) DestOf(name string) (typed, absolute string, err error) {
 	if f.inFolder && strings.ContainsFunc(name, func(r rune) bool {
 		return r < utf8.RuneSelf && !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-+:@", r)
 	}) {
-		return "", "", errors.New("its name is for a folder, and so may hold only letters, digits and ._-+:@")
+		return "", "", errors.New("its name is used as a directory name, so it may contain only letters, digits and ._-+:@")
 	}
 	if typed, absolute, err = f.render(name); err != nil {
 		return "", "", err
 	}
 	steps := f.steps(absolute)
 	if len(steps) != len(f.sample) || !filepath.IsLocal(filepath.Join(steps...)) || steps[0] == "." {
-		return "", "", errors.New("its file would leave its place under " + f.Root)
+		return "", "", errors.New("its name would change the directory of its file under " + f.Root)
 	}
 	for i, step := range steps {
 		if step[0] == '.' && (f.sample[i][0] != '.' || strings.Contains(step, ".confd-")) {
-			return "", "", errors.New("its file would be hidden")
+			return "", "", errors.New("its file would be a hidden file")
 		}
 	}
 	return typed, absolute, nil

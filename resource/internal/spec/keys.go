@@ -61,27 +61,27 @@ var templateKeys = map[string]struct {
 		expanded(decodeDest),
 	},
 	"for_each": {
-		schema.String("A key. Each of its children gets a file of its own."),
+		schema.String("A key. confd renders one file for each of its child keys."),
 		expanded(decodeForEach),
 	},
 	"left_delimiter": {
-		schema.Matching("Opens an action in the template, in place of {{.", `^\S+$`),
+		schema.Matching("Opens an action in the template, instead of {{.", `^\S+$`),
 		field(readDelimiter, func(s *Resource) *string { return &s.delimiters.Left }),
 	},
 	"right_delimiter": {
-		schema.Matching("Closes an action in the template, in place of }}.", `^\S+$`),
+		schema.Matching("Closes an action in the template, instead of }}.", `^\S+$`),
 		field(readDelimiter, func(s *Resource) *string { return &s.delimiters.Right }),
 	},
 	"output_format": {
-		schema.Choice("The output must parse in this format, or dest is left alone.", append(format.Names(), "yml", "")...),
+		schema.Choice("The output must parse in this format, or the destination file is not changed.", append(format.Names(), "yml", "")...),
 		field(readFormat, func(s *Resource) *string { return &s.Format }),
 	},
 	"prefix": {
-		schema.String("Put before each of keys, and removed from what the template sees."),
+		schema.String("A prefix that is added to each entry of keys. The template sees the keys without it."),
 		expanded(field(tomlfile.Entry.String, func(s *Resource) *string { return &s.Scope.Prefix })),
 	},
 	"keys": {
-		schema.Strings("The keys to fetch, each with all below it. The template sees no others."),
+		schema.Strings("The keys to fetch, each with everything under it. The template sees no others."),
 		expanded(field(tomlfile.Entry.Strings, func(s *Resource) *[]string { return &s.Scope.Keys })),
 	},
 	"allow_empty": {
@@ -93,15 +93,15 @@ var templateKeys = map[string]struct {
 		expanded(decodeSources),
 	},
 	"mode": {
-		schema.IntOr(`The permissions of dest in octal, such as "0644". By default, those that it has.`, 0, `^\s*((0o?)?[0-7]{1,4})?\s*$`),
+		schema.IntOr(`The permissions of dest in octal, such as "0644". By default, the file keeps its permissions.`, 0, `^\s*((0o?)?[0-7]{1,4})?\s*$`),
 		decodeMode,
 	},
 	"uid": {
-		schema.Int("The number of the user who owns dest. It beats owner.", -1),
+		schema.Int("The numeric ID of the user who owns dest. It overrides owner.", -1),
 		field(readID, func(s *Resource) *string { return &s.access.uid }),
 	},
 	"gid": {
-		schema.Int("The number of the group of dest. It beats group.", -1),
+		schema.Int("The numeric ID of the group of dest. It overrides group.", -1),
 		field(readID, func(s *Resource) *string { return &s.access.gid }),
 	},
 	"owner": {
@@ -113,15 +113,15 @@ var templateKeys = map[string]struct {
 		expanded(field(readAccount, func(s *Resource) *string { return &s.access.group })),
 	},
 	"check_cmd": {
-		schema.String("A command that must accept the new file, {{.src}}, before that replaces dest."),
+		schema.String("A command that must accept the new file, {{.src}}, before it replaces the destination file."),
 		decodeCheck,
 	},
 	"check_cmd_timeout": {
-		schema.Duration("The time limit for check_cmd and verify_cmd. The default is 60s, and 0 is none."),
+		schema.Duration("The time limit for check_cmd and verify_cmd. The default is 60s, and 0 means no limit."),
 		field(tomlfile.Entry.Duration, func(s *Resource) *time.Duration { return &s.CheckTimeout }),
 	},
 	"required_keys": {
-		schema.Strings("Patterns that must each match a key, or dest is left alone."),
+		schema.Strings("Patterns that must each match a key, or the destination file is not changed."),
 		expanded(field(readPatterns, func(s *Resource) *[]string { return &s.requiredKeys })),
 	},
 	"reload_group": {
@@ -133,7 +133,7 @@ var templateKeys = map[string]struct {
 		field(tomlfile.Entry.Strings, func(s *Resource) *[]string { return &s.DependsOn }),
 	},
 	"bundle": {
-		schema.Strings("A label shared by resources that change together or not at all, or a list of the others."),
+		schema.Strings("A label shared by resources that change together or not at all, or a list of the other resources."),
 		decodeBundle,
 	},
 
@@ -142,7 +142,7 @@ var templateKeys = map[string]struct {
 		shared(readCommand),
 	},
 	"reload_signal": {
-		schema.IntOr(`A signal to send in place of reload_cmd, such as "HUP", or "restart".`, 1, ""),
+		schema.IntOr(`A signal to send instead of reload_cmd, such as "HUP", or "restart".`, 1, ""),
 		shared(readSignal),
 	},
 	"pid_file": {
@@ -150,27 +150,27 @@ var templateKeys = map[string]struct {
 		expanded(shared(tomlfile.Entry.String)),
 	},
 	"verify_cmd": {
-		schema.String("A command that must accept the installed files before the reload, or the old ones go back."),
+		schema.String("A command that must accept the installed files before the reload, or confd restores the old files."),
 		shared(readGuard),
 	},
 	"health_cmd": {
-		schema.String("A command that must pass after the reload, or the old files go back."),
+		schema.String("A command that must pass after the reload, or confd restores the old files."),
 		shared(readGuard),
 	},
 	"health_timeout": {
-		schema.Duration("How long the service has to become healthy. The default is 30s, and the least 3s."),
+		schema.Duration("How long the service has to become healthy. The default is 30s, and the minimum is 3s."),
 		shared(readHealthTimeout),
 	},
 	"reload_cmd_timeout": {
-		schema.Duration("The time limit for reload_cmd. The default is 5m, and 0 is none."),
+		schema.Duration("The time limit for reload_cmd. The default is 5m, and 0 means no limit."),
 		shared(tomlfile.Entry.Duration),
 	},
 	"on_reload_failure": {
-		schema.Choice("Whether to try a failed reload again, which is the default, or to put the old files back.", "retry", "rollback"),
+		schema.Choice("Whether to try a failed reload again, which is the default, or to restore the old files.", "retry", "rollback"),
 		shared(readOnFailure),
 	},
 	"reload_retries": {
-		schema.Int("How often -onetime tries a failed reload again. The default is 5.", 0),
+		schema.Int("How many times -onetime retries a failed reload. The default is 5.", 0),
 		shared(readCount),
 	},
 	"debounce": {
@@ -178,11 +178,11 @@ var templateKeys = map[string]struct {
 		shared(tomlfile.Entry.Duration),
 	},
 	"max_wait": {
-		schema.Duration("The longest that a change waits for quiet. The default is four times debounce."),
+		schema.Duration("The longest time that debounce may delay a change. The default is four times debounce."),
 		shared(tomlfile.Entry.Duration),
 	},
 	"min_reload_interval": {
-		schema.Duration("The least time between two reloads."),
+		schema.Duration("The minimum time between two reloads."),
 		shared(tomlfile.Entry.Duration),
 	},
 }
@@ -192,7 +192,7 @@ func decodeDest(s *Resource, e tomlfile.Entry) (err error) {
 		return err
 	}
 	if os.IsPathSeparator(s.Dest[len(s.Dest)-1]) {
-		return e.Errorf("dest ends in a slash; name the file to write, not its folder")
+		return e.Errorf("dest ends in a slash; name the file to write, not its directory")
 	}
 	s.Path, err = filepath.Abs(s.Dest)
 	return err
@@ -241,7 +241,7 @@ func readGuard(e tomlfile.Entry) (string, error) {
 func readHealthTimeout(e tomlfile.Entry) (time.Duration, error) {
 	d, err := e.Duration()
 	if err == nil && d < HealthyFor {
-		err = e.Errorf("health_cmd must pass for %s on end, so health_timeout must be at least that", HealthyFor)
+		err = e.Errorf("health_cmd must pass for %s in a row, so health_timeout must be at least that", HealthyFor)
 	}
 	return d, err
 }

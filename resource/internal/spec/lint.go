@@ -21,7 +21,7 @@ func (s *Resource) Lint(templates *Templates, opts template.Options, p *Problems
 
 func (s *Resource) lintCommands(p *Problems) {
 	if s.Check != nil && !s.Check.Misspelt() && !s.seesStaged() {
-		p.Warnf("%s: check_cmd has no {{.src}}, so it judges the old file and not the staged one; pass it {{.src}}, or rename it verify_cmd, which runs after the swap", s.At("check_cmd"))
+		p.Warnf("%s: check_cmd has no {{.src}}, so it checks the old file and not the staged one; pass it {{.src}}, or rename it verify_cmd, which runs after the file is installed", s.At("check_cmd"))
 	}
 }
 

@@ -66,7 +66,7 @@ func CheckConfdir(confdir string) error {
 }
 
 func noFolder(root string) error {
-	return fmt.Errorf("cannot load template resources: the folder %s does not exist; set -confdir to the folder that holds conf.d and templates", root)
+	return fmt.Errorf("cannot load template resources: the directory %s does not exist; set -confdir to the directory that holds conf.d and templates", root)
 }
 
 // Load returns the resources in lexical order, broken ones included. A file
@@ -93,7 +93,7 @@ func loadFiles(opts *Options, last []*Resource, p *Problems) []*Resource {
 	resolved, err := filepath.EvalSymlinks(l.root)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && len(l.last) > 0 && strings.HasPrefix(last[0].File, l.root):
-		p.Errorf("Cannot load template resources: %s has gone, so their last good versions keep running", l.root)
+		p.Errorf("Cannot load template resources: %s no longer exists, so their last good versions keep running", l.root)
 		return last
 	case errors.Is(err, fs.ErrNotExist) && len(opts.ProgramEnv) > 0:
 	case errors.Is(err, fs.ErrNotExist):
@@ -149,13 +149,13 @@ func (l *loader) read(file string) *Resource {
 	last := l.last[file]
 	data, err := ReadFile(file)
 	if name == EnvironmentName && len(l.opts.ProgramEnv) > 0 {
-		l.Errorf("%s: -program-env goes by the name of this resource; rename the file", file)
+		l.Errorf("%s: this resource's name is reserved for -program-env; rename the file", file)
 		return &Resource{File: file, Name: relative, Err: fs.ErrExist}
 	}
 	s := last
 	if err != nil {
 		s = &Resource{File: file, Name: name}
-		s.fault(fmt.Errorf("%s: cannot read the resource: %w; mend or remove it", file, cmp.Or(errors.Unwrap(err), err)))
+		s.fault(fmt.Errorf("%s: cannot read the resource: %w; fix or remove it", file, cmp.Or(errors.Unwrap(err), err)))
 	} else if last == nil || last.text != string(data) {
 		s = Parse(file, name, data, l.opts)
 	}

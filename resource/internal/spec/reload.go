@@ -56,7 +56,7 @@ func readSignal(e tomlfile.Entry) (ReloadSignal, error) {
 func (s *Resource) checkReload() error {
 	switch how := ReloadOf(s.Shared); {
 	case how.Cmd != "" && how.ReloadSignal != ReloadSignal{}:
-		return s.entries["reload_signal"].Errorf("reload_signal takes the place of reload_cmd; keep one of them")
+		return s.entries["reload_signal"].Errorf("reload_signal and reload_cmd cannot both be set; keep one of them")
 	case how.PIDFile != "" && how.Restart:
 		return s.entries["pid_file"].Errorf(`confd can restart only the program that it runs; remove pid_file, or name a signal such as "HUP"`)
 	case how.PIDFile != "" && how.Signal == nil:

@@ -43,16 +43,16 @@ var rolloutKeys = map[string]struct {
 	decode func(*Rollout, tomlfile.Entry) error
 }{
 	"name": {
-		schema.Matching("Hosts with this name take a change in turn.", rolloutName.String()),
+		schema.Matching("The rollout's name. Hosts that use the same name apply a change in waves.", rolloutName.String()),
 		func(r *Rollout, e tomlfile.Entry) (err error) {
 			if r.Name, err = e.String(); err == nil && !rolloutName.MatchString(r.Name) {
-				err = e.Errorf("name becomes part of a key, so it may hold only letters, digits and ._- and be 128 long")
+				err = e.Errorf("name becomes part of a key, so it may hold only letters, digits and ._- and be at most 128 characters long")
 			}
 			return err
 		},
 	},
 	"canary": {
-		schema.Int("How many hosts take a change first. The default is 1.", 1),
+		schema.Int("How many hosts apply a change first. The default is 1.", 1),
 		func(r *Rollout, e tomlfile.Entry) (err error) {
 			if r.Canary, err = e.Int(); err == nil && r.Canary < 1 {
 				err = e.Errorf("canary must be 1 or more")
@@ -61,7 +61,7 @@ var rolloutKeys = map[string]struct {
 		},
 	},
 	"max_unavailable": {
-		schema.IntOr(`The most hosts that take a change at once: a number, or a share. The default is "25%".`, 1, `^\s*[0-9]+\s*%?\s*$`),
+		schema.IntOr(`The maximum number of hosts that apply a change at once, as a number or a percentage. The default is "25%".`, 1, `^\s*[0-9]+\s*%?\s*$`),
 		decodeMaxUnavailable,
 	},
 	"bake": {
@@ -72,12 +72,12 @@ var rolloutKeys = map[string]struct {
 		},
 	},
 	"live_keys": {
-		schema.Strings("Keys that reach all hosts at once, each with all below it."),
+		schema.Strings("Keys that reach all hosts at once, each with everything under it."),
 		func(r *Rollout, e tomlfile.Entry) error {
 			keys, err := e.Strings()
 			for i, key := range keys {
 				if keys[i] = path.Join("/", key); strings.ContainsAny(key, "*\x00") || strings.TrimSpace(key) != key || key == "" {
-					return e.Errorf(`%q in live_keys is no key; name a folder, such as "/upstreams", with no pattern and no space around it`, key)
+					return e.Errorf(`%q in live_keys is not a valid key; name a folder, such as "/upstreams", with no pattern and no space around it`, key)
 				}
 			}
 			slices.Sort(keys)
@@ -112,7 +112,7 @@ func decodeMaxUnavailable(r *Rollout, e tomlfile.Entry) error {
 	number, share := strings.CutSuffix(strings.TrimSpace(text), "%")
 	n, err := strconv.Atoi(strings.TrimSpace(number))
 	if err != nil || n < 1 || share && n > 100 {
-		return e.Errorf(`max_unavailable must be a number of hosts, such as 5, or a share from "1%%" to "100%%"`)
+		return e.Errorf(`max_unavailable must be a number of hosts, such as 5, or a percentage from "1%%" to "100%%"`)
 	}
 	if r.MaxHosts, r.MaxPercent = n, 0; share {
 		r.MaxHosts, r.MaxPercent = 0, n
@@ -170,9 +170,9 @@ func (s *Resource) chooseStaged(r *Rollout, e tomlfile.Entry) error {
 	case len(named) == 0:
 		return e.Errorf("[rollout] names the source %q, which this resource does not read", r.Source)
 	case len(able) == 0:
-		return e.Errorf("[rollout] needs a source that can keep its record, which etcd, Consul, Redis and Kubernetes can unless they have secret = true; %s cannot", named[0].Name)
+		return e.Errorf("[rollout] needs a source that can store its record, and %s cannot; use etcd, Consul, Redis or Kubernetes, without secret = true", named[0].Name)
 	case len(able) > 1:
-		return e.Errorf("[rollout] stages one source; add source = %q or %q", able[0].Name, able[1].Name)
+		return e.Errorf("[rollout] applies to only one source; add source = %q or %q", able[0].Name, able[1].Name)
 	}
 	r.Source, r.SourceID = cmp.Or(able[0].Name, r.Source), able[0].ID
 	return nil

@@ -13,7 +13,7 @@ func Schema(backend schema.Schema) schema.Schema {
 	}
 	return schema.Table("A file in conf.d: which keys fill which template, and where the result goes.", map[string]schema.Schema{
 		"template": schema.Table("The template, its keys, the file to write and the commands to run.", template, "src", "dest"),
-		"rollout":  schema.Table("Makes hosts take a change in turn, and stops it if one fails.", rollout, "name"),
+		"rollout":  schema.Table("Makes hosts apply a change in waves, and halts it if a host fails.", rollout, "name"),
 		"backend":  backend,
 	}, "template")
 }

@@ -37,7 +37,7 @@ func (s *Resource) chooseSources(data []byte) error {
 		if slices.Contains(names, name) {
 			continue
 		}
-		fix := "there are: " + strings.Join(names, ", ")
+		fix := "the sources are: " + strings.Join(names, ", ")
 		if near := suggest.Nearest(name, names); near != "" {
 			fix = fmt.Sprintf("did you mean %q?", near)
 		}

@@ -12,7 +12,7 @@ func find(entries []*entry, name string, id uint64) (*entry, error) {
 	if i := slices.IndexFunc(entries, func(e *entry) bool { return e.ID == id }); i >= 0 {
 		return entries[i], nil
 	}
-	return nil, fmt.Errorf("the history has no change %d of %s; confd history %[2]s lists those that it has", id, name)
+	return nil, fmt.Errorf("the history has no change %d of %s; confd history %[2]s lists the changes", id, name)
 }
 
 // Earlier returns the files of a resource or bundle as they were after a change or, if id is 0,
@@ -28,7 +28,7 @@ func (f *Folder) Earlier(names []string, id uint64) (files map[Place]Version, be
 	} else if after, err = find(entries, names[0], id); err != nil {
 		return nil, 0, err
 	} else if before = id + 1; !after.landed() {
-		return nil, 0, fmt.Errorf("change %d never went in, so there is nothing to go back to; choose one that was applied", id)
+		return nil, 0, fmt.Errorf("change %d was never installed, so you cannot roll back to it; choose a change that was applied", id)
 	}
 	files = map[Place]Version{}
 	for _, name := range names {

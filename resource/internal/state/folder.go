@@ -88,7 +88,7 @@ func Open(dir string, log *slog.Logger) (*Folder, error) {
 func Read(dir string, log *slog.Logger) (*Folder, error) {
 	f := newFolder(dir, log)
 	if _, err := os.Lstat(f.path(summaryFile)); errors.Is(err, fs.ErrNotExist) {
-		return f, fmt.Errorf("no confd has kept its state in %s: %w", dir, fs.ErrNotExist)
+		return f, fmt.Errorf("there is no saved confd state in %s: %w", dir, fs.ErrNotExist)
 	}
 	if err := f.load(); err != nil {
 		return f, fmt.Errorf("cannot read the state in %s: %w", dir, err)
@@ -131,7 +131,7 @@ func (f *Folder) keepWriting(closed <-chan struct{}) {
 		began := time.Now()
 		err := cmp.Or(f.saveSummary(!open), f.saveHistory())
 		if err != nil {
-			err = fmt.Errorf("cannot write the state to %s, so it is in memory until that works: %w", f.dir, err)
+			err = fmt.Errorf("cannot write the state to %s, so it is kept in memory until a write succeeds: %w", f.dir, err)
 		}
 		f.mu.Lock()
 		last := f.err
