@@ -237,6 +237,9 @@ func (f *fleet) startsDuringAHalt() {
 	must(f.t, contains(fresh.once(0, append([]string{"-sync-only"}, f.flags...)...), "holds back a change"))
 	fresh.want("out", "good 2")
 	must(f.t, equal("the render", f.run(0, "render", "app"), "good 2"))
+	// The next write to a staged key would bring the halted value along.
+	must(f.t, equal("the render of a write", f.run(0, "render", "app", "-set", "/app/other=1"), "bad 2"))
+	must(f.t, contains(f.run(1, "diff", "-set", "/app/other=1"), "+bad 2"))
 }
 
 // holdCanary returns once the canary is in its reload of value, for the nth time.

@@ -11,6 +11,7 @@ import (
 	"github.com/confd/confd/internal/shell"
 	"github.com/confd/confd/resource/internal/command"
 	"github.com/confd/confd/resource/internal/input"
+	"github.com/confd/confd/resource/internal/plan"
 	"github.com/confd/confd/resource/internal/render"
 	"github.com/confd/confd/resource/internal/spec"
 	"github.com/confd/confd/resource/status"
@@ -59,7 +60,38 @@ func (r *Runner) Check(ctx context.Context, previews []Preview) error {
 	for i, c := range checks {
 		results[i].Result = c
 	}
+	block(r.loaded.plan, previews)
 	return err
+}
+
+// block marks the files that would not be installed because a file of their bundle, or of a dependency, fails its check.
+func block(p plan.Plan, previews []Preview) {
+	stepOf, failed := map[*spec.Resource]*plan.Step{}, map[*plan.Step]string{}
+	for _, step := range p.Steps {
+		for _, s := range step.Resources {
+			stepOf[s] = step
+		}
+	}
+	for _, preview := range previews {
+		for _, f := range preview.Files {
+			if step := stepOf[f.resource]; f.Result.Err != nil && failed[step] == "" {
+				failed[step] = f.Dest
+			}
+		}
+	}
+	for _, preview := range previews {
+		for i, f := range preview.Files {
+			step := stepOf[f.resource]
+			if step == nil || f.Result.Err != nil {
+				continue
+			}
+			if dest := failed[step]; dest != "" && len(step.Resources) > 1 {
+				preview.Files[i].Blocked = fmt.Errorf("it is in a bundle with %s, which fails its check", dest)
+			} else if at := slices.IndexFunc(step.After, func(before *plan.Step) bool { return failed[before] != "" }); at >= 0 {
+				preview.Files[i].Blocked = fmt.Errorf("it depends on %s, which fails its check", failed[step.After[at]])
+			}
+		}
+	}
 }
 
 // checkFiles runs the commands in a mirror, where each finds the other new files, and those that stay, beside its own.

@@ -143,7 +143,7 @@ func readReleased(ctx context.Context, feed *backends.Feed, opts Options, p plan
 			opts.log().Warn(note)
 		}
 		for i, s := range resources {
-			if covers(s) {
+			if covers(s) && opts.Overlay == nil { // a write rolls out together with the keys that are held back
 				readings[i] = st.Reading(s)
 			}
 		}

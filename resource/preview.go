@@ -28,8 +28,9 @@ type PreviewFile struct {
 	Created, Removed   bool
 	// Check is the check_cmd that would run, or "".
 	Check string
-	// Result is set by [Runner.Check].
-	Result Check
+	// Result is set by [Runner.Check]. So is Blocked, if another file's failed check keeps this one from being installed.
+	Result  Check
+	Blocked error
 
 	path     string
 	resource *spec.Resource

@@ -71,6 +71,9 @@ func (p *pass) stage(ctx context.Context, workers []*worker) {
 				p.commands().Log.Warn(note, "rollout", st.Name)
 			}
 		}
+		if p.opts.Overlay != nil {
+			continue // a write rolls out together with the keys that are held back
+		}
 		for s := range own {
 			readings[s] = st.Reading(s)
 		}

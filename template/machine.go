@@ -47,7 +47,14 @@ func (m *Machine) function(name string) any {
 	case "datetime", "now":
 		return func() time.Time { return m.Now }
 	case "ago":
-		return func(then time.Time) string { return m.Now.Sub(then).Round(time.Second).String() }
+		return m.ago
+	case "durationRound":
+		return func(value any) string {
+			if then, isTime := value.(time.Time); isTime {
+				value = int64(m.Now.Sub(then))
+			}
+			return sprigTable()[name].(func(any) string)(untyped(value))
+		}
 	case "env":
 		return m.getenv
 	case "expandenv":
@@ -58,6 +65,20 @@ func (m *Machine) function(name string) any {
 		return func(path string) bool { return slices.Contains(m.Files, path) }
 	}
 	return nil
+}
+
+// ago takes what Sprig's does: a time or Unix seconds. Anything else counts as now.
+func (m *Machine) ago(value any) string {
+	then := m.Now
+	switch value := untyped(value).(type) {
+	case time.Time:
+		then = value
+	case int:
+		then = time.Unix(int64(value), 0)
+	case int64:
+		then = time.Unix(value, 0)
+	}
+	return m.Now.Sub(then).Round(time.Second).String()
 }
 
 // DNSName is the form that names have in Hosts and Services.

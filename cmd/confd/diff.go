@@ -43,6 +43,11 @@ func (a *app) diff() (int, error) {
 				refused++
 			}
 		}
+		for _, c := range p.Commands {
+			if a.Check && c.Key == "verify_cmd" {
+				a.log.Warn(preview.NotVerified(c.Line))
+			}
+		}
 	}
 	switch {
 	case err != nil:

@@ -13,8 +13,11 @@ import (
 )
 
 // export prints the keys as a values file. They keep -prefix, so that the same flags find them in the file.
-func (a *app) export(under string) error {
-	under, a.Prefix = path.Join("/", a.Prefix, under), ""
+func (a *app) export(under []string) error {
+	for i := range under {
+		under[i] = path.Join("/", a.Prefix, under[i])
+	}
+	a.Prefix = ""
 	reading, err := a.readKeys(context.Background(), under)
 	if err != nil {
 		return err

@@ -16,10 +16,16 @@ import (
 	"github.com/confd/confd/backends"
 )
 
-// keys lists what a template would see whose resource has the command's word for its keys.
+// keys lists what a template would see if its resource had the arguments as its keys.
 func (a *app) keys() (int, error) {
 	a.quiet()
-	under := path.Join("/", strings.Join(a.Args, ""))
+	under := slices.Clone(a.Args)
+	if len(under) == 0 {
+		under = []string{"/"}
+	}
+	for i := range under {
+		under[i] = path.Join("/", under[i])
+	}
 	if a.Export {
 		return 0, a.export(under)
 	}
@@ -39,14 +45,14 @@ func (a *app) keys() (int, error) {
 	return 0, out.Flush()
 }
 
-func (a *app) readKeys(ctx context.Context, under string) (backends.Reading, error) {
+func (a *app) readKeys(ctx context.Context, under []string) (backends.Reading, error) {
 	sources, err := a.sources(a.Settings)
 	if err != nil {
 		return backends.Reading{}, err
 	}
 	feed := backends.NewFeed(nil, a.log)
 	defer feed.Close()
-	readings, _ := feed.Read(ctx, []backends.Scope{{Prefix: a.Prefix, Keys: []string{under}, Sources: sources}})
+	readings, _ := feed.Read(ctx, []backends.Scope{{Prefix: a.Prefix, Keys: under, Sources: sources}})
 	return readings[0], readings[0].Err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/confd/confd/backends"
 	"github.com/confd/confd/internal/outdir"
+	"github.com/confd/confd/internal/preview"
 	"github.com/confd/confd/resource"
 	"github.com/confd/confd/template"
 )
@@ -73,7 +74,7 @@ func (a *app) renderResources(feed *backends.Feed, opts resource.Options) error 
 			return err
 		}
 		for _, line := range r.Unverified() {
-			a.log.Warn("Skipped, because it checks the installed files: verify_cmd " + line)
+			a.log.Warn(preview.NotVerified(line))
 		}
 	}
 	failures := len(r.Failures)

@@ -56,7 +56,7 @@ func (s *Suite) Run(ctx context.Context, names []string) (passed bool, err error
 		fmt.Fprintf(s.Out, "%-7s %s\n%s", verdict, name, report)
 	}
 	for _, line := range s.unverified {
-		fmt.Fprintf(s.Out, "Skipped, because it checks the installed files: verify_cmd %s\n", line)
+		fmt.Fprintln(s.Out, preview.NotVerified(line))
 	}
 	_, err = fmt.Fprintf(s.Out, "%d passed, %d failed\n", len(names)-failed, failed)
 	return failed == 0, err

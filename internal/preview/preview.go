@@ -27,7 +27,7 @@ func Print(w io.Writer, b resource.Preview, colour bool) error {
 	for _, f := range b.Files {
 		p.file(f)
 	}
-	if len(b.Files) > 0 && !slices.ContainsFunc(b.Files, func(f resource.PreviewFile) bool { return f.Result.Err == nil }) {
+	if len(b.Files) > 0 && !slices.ContainsFunc(b.Files, func(f resource.PreviewFile) bool { return f.Result.Err == nil && f.Blocked == nil }) {
 		b.Commands = nil
 	}
 	for _, c := range b.Commands {
@@ -39,6 +39,11 @@ func Print(w io.Writer, b resource.Preview, colour bool) error {
 	}
 	_, err := p.out.WriteTo(w)
 	return err
+}
+
+// NotVerified is the warning that -check has left out a verify_cmd, so that its silence is not taken for a pass.
+func NotVerified(line string) string {
+	return fmt.Sprintf("-check does not run verify_cmd `%s`, which needs the installed files; only check_cmd and output_format are checked", line)
 }
 
 // The parameters of the terminal's "select graphic rendition".
@@ -79,6 +84,8 @@ func (p *printer) file(f resource.PreviewFile) {
 	switch {
 	case f.Result.Err != nil:
 		p.note("%s would stay as it is: %s", name, strings.Join(append([]string{f.Result.Err.Error()}, f.Result.Output...), "\n"))
+	case f.Blocked != nil:
+		p.note("%s would stay as it is: %v", name, f.Blocked)
 	case f.Result.Ran:
 		p.note("check_cmd passes: %s", f.Check)
 	case f.Check != "":

@@ -44,7 +44,7 @@ func Commands() []Command {
 			about: "Prints the file that a resource would write; NAME:CHILD picks one file of for_each.\nA template file, or - for standard input, sees every key.\nWith -out and no name, it writes the files of all resources. It changes no destination file.",
 		},
 		{
-			Name: "keys", Help: "list the keys that templates see", arg: "[PREFIX]", flags: append(slices.Clone(store), "values", "json", "export"),
+			Name: "keys", Help: "list the keys that templates see", arg: "[PREFIX...]", flags: append(slices.Clone(store), "values", "json", "export"),
 			about: "With several sources, it also shows which source each key comes from. Values are shown only with -values.\n-export prints a values file for a test, in which secrets are replaced unless -values is given.",
 		},
 		{
@@ -138,7 +138,9 @@ func (l *loader) settleCommand() error {
 	}
 	c := Commands()[slices.Index(commandNames(), l.Command)]
 	most := len(strings.Fields(c.arg))
-	if strings.Contains(c.arg, "...") {
+	// Several prefixes need their slashes, so that "keys /app -values false" stays an error and prints no values.
+	slashless := func(arg string) bool { return !strings.HasPrefix(arg, "/") }
+	if strings.Contains(c.arg, "...") && (c.Name != "keys" || !slices.ContainsFunc(l.Args, slashless)) {
 		most = len(l.Args)
 	}
 	// In "confd render env", env is the resource. Only a word too many can be the backend.
