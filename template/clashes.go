@@ -75,7 +75,7 @@ func clashAt(cmds []*parse.CommandNode, i int) (f fault, certain bool) {
 // replacementClash finds a call of one of regexReplacers whose last argument seems to be the text.
 func replacementClash(name string, args []parse.Node, piped bool) (f fault, certain bool) {
 	text, textLiteral := args[1].(*parse.StringNode)
-	if args[2].Type() == parse.NodeString && !(piped && textLiteral) {
+	if args[2].Type() == parse.NodeString && (!piped || !textLiteral) {
 		return fault{}, false
 	}
 	doubtful := piped

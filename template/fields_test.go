@@ -26,10 +26,10 @@ func TestCheckFields(t *testing.T) {
 	}
 	check(item{}, map[string]string{
 		`{{.Name}}{{$.Key}}{{with .}}{{.Name}}{{end}}`: "",
-		`{{.Nme}}`:                         "E f:1:3: this value has no field .Nme; did you mean .Name?",
+		`{{.Nme}}`:                          "E f:1:3: this value has no field .Nme; did you mean .Name?",
 		`{{.Value}}`:                        "it has .Key, .Name",
 		`{{.Name.X}}`:                       "E f:1:8: text has no field .X",
-		`{{.Nme.X}}`:                       "E f:1:3: ",
+		`{{.Nme.X}}`:                        "E f:1:3: ",
 		`{{range ls "/"}}{{$.name}}{{end}}`: "E f:1:20: this value has no field .name; did you mean .Name?",
 		`{{range ls "/"}}{{.Name}}{{else}}{{.Name}}{{end}}`:         "E f:1:19: text",
 		`{{with get "/a"}}{{.Value}}{{else}}{{.Name}}{{end}}`:       "",
@@ -52,7 +52,7 @@ func TestCheckFields(t *testing.T) {
 		`{{$l := gets "/*"}}{{$l.Len}}{{(index $l 0).Key}}{{(first $l).Kye}}`:       "did you mean .Key?",
 		`{{range lookupSRV "a" "b" "c"}}{{.Target}}{{.Prot}}{{end}}`:                "did you mean .Port?",
 		`{{with pkiCert "p/issue/r"}}{{.Key}}{{.CAChain}}{{.key}}{{end}}`:           "did you mean .Key?",
-		`{{datetime.UTC.Format "x"}}{{now.Month.String}}{{(now.Add 1).Yer}}`:       "did you mean .Year?",
+		`{{datetime.UTC.Format "x"}}{{now.Month.String}}{{(now.Add 1).Yer}}`:        "did you mean .Year?",
 
 		`{{(json "{}").a.b}}{{(dict).a.b}}{{(tree "/").a.b}}{{range jsonArray "[]"}}{{.a}}{{end}}{{(semver "1.0.0").Major}}`: "",
 		`{{$x := ""}}{{range gets "/*"}}{{if $x}}{{$x.Key}}{{end}}{{$x = .}}{{end}}`:                                         "",
