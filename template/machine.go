@@ -67,18 +67,9 @@ func (m *Machine) function(name string) any {
 	return nil
 }
 
-// ago takes what Sprig's does: a time or Unix seconds. Anything else counts as now.
-func (m *Machine) ago(value any) string {
-	then := m.Now
-	switch value := untyped(value).(type) {
-	case time.Time:
-		then = value
-	case int:
-		then = time.Unix(int64(value), 0)
-	case int64:
-		then = time.Unix(value, 0)
-	}
-	return m.Now.Sub(then).Round(time.Second).String()
+func (m *Machine) ago(value any) (string, error) {
+	then, err := asTime(untyped(value))
+	return m.Now.Sub(then).Round(time.Second).String(), err
 }
 
 // DNSName is the form that names have in Hosts and Services.

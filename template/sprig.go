@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -62,7 +63,7 @@ func (t *Template) sprigFunc(name string) any {
 			untype(args)
 		}
 		t.admit(name, args)
-		if err := t.readyToPrint(name, args); err != nil {
+		if err := cmp.Or(checkTime(name, args), t.readyToPrint(name, args)); err != nil {
 			panic(err)
 		}
 		if name == "merge" || name == "mergeOverwrite" {
