@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 	"github.com/confd/confd/internal/testserver"
 )
 
-// member waits until one of a fleet has the last change, and returns when it got it.
+// member waits until one of a fleet has the last change, and returns when it came back for it.
 type member func() time.Time
 
 // BenchmarkReturn cuts a fleet off from its store, and sees how bunched its return is. 1,000 daemons would
@@ -90,7 +91,19 @@ func (d *daemon) written() time.Time {
 	return info.ModTime()
 }
 
-// feed follows the store at addr as a daemon does, but renders nothing.
+// timed is a backend that notes when its last watch began.
+type timed struct {
+	backends.Backend
+	began atomic.Value
+}
+
+func (b *timed) Watch(ctx context.Context, prefixes []string, sink backends.Sink) error {
+	b.began.Store(time.Now())
+	return b.Backend.(backends.Watcher).Watch(ctx, prefixes, sink)
+}
+
+// feed follows the store at addr as a daemon does, but renders nothing. It counts as back from the start
+// of the try that works, since a server that shares two cores with 1,000 clients answers them in bunches.
 func (d *data) feed(addr string) member {
 	var backend backends.Backend
 	var err error
@@ -109,18 +122,19 @@ func (d *data) feed(addr string) member {
 		backend, err = kubernetes.New(kubernetes.Config{Kubeconfig: addr})
 	}
 	must(d.b, err)
-	feed := backends.NewFeed(backend, slog.New(slog.DiscardHandler))
+	watcher := &timed{Backend: backend}
+	feed := backends.NewFeed(watcher, slog.New(slog.DiscardHandler))
 	sub := feed.Subscribe([]backends.Scope{{Prefix: prefix, Keys: []string{"/"}}})
 	ctx, stop := context.WithCancel(d.b.Context())
 	var running sync.WaitGroup
-	var seen sync.Map // when each value of the first key came
+	var seen sync.Map // for each value of the first key, the start of the watch that brought it
 	running.Go(func() { feed.Run(ctx, true, 0) })
 	running.Go(func() {
 		for ctx.Err() == nil {
 			select {
 			case <-sub.Changed():
 				value, _ := sub.Take()[0].Keys.Get(key(0, 0)[len("/svc"):])
-				seen.LoadOrStore(value, time.Now())
+				seen.LoadOrStore(value, watcher.began.Load())
 			case <-ctx.Done():
 			}
 		}

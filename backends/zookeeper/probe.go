@@ -12,7 +12,7 @@ import (
 )
 
 // probeSize is how many nodes one probe looks at, so that a large tree is no steady load on the server.
-const probeSize = 50
+const probeSize = 20
 
 // prober finds the changes that no watch reports. A new ACL fires none, and newer
 // servers drop the event of a node that the client may no longer read.
