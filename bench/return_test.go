@@ -123,7 +123,14 @@ func (d *data) feed(addr string) member {
 	}
 	must(d.b, err)
 	watcher := &timed{Backend: backend}
-	feed := backends.NewFeed(watcher, slog.New(slog.DiscardHandler))
+	var wrapped backends.Backend = watcher
+	if layout, ok := backend.(backends.Layout); ok {
+		wrapped = struct {
+			*timed
+			backends.Layout
+		}{watcher, layout}
+	}
+	feed := backends.NewFeed(wrapped, slog.New(slog.DiscardHandler))
 	sub := feed.Subscribe([]backends.Scope{{Prefix: prefix, Keys: []string{"/"}}})
 	ctx, stop := context.WithCancel(d.b.Context())
 	var running sync.WaitGroup

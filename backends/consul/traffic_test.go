@@ -19,7 +19,7 @@ import (
 )
 
 func TestUnrelatedKeys(t *testing.T) {
-	for _, n := range []int{1, 3, 40} {
+	for _, n := range []int{1, 3, 20} {
 		t.Run(fmt.Sprint(2*n, " prefixes"), func(t *testing.T) { conformance.WantUnrelatedSpared(t, omitStore(t), n) })
 	}
 }

@@ -37,10 +37,10 @@ func TestProgressIsTrustedOnlyWhereItIsFixed(t *testing.T) {
 func TestOnlyTheFirstFailingCallKeepsDialling(t *testing.T) {
 	proxy := testserver.NewProxy(t, testserver.Addr(t))
 	b := open(t, at(proxy.Addr))
-	conformance.ReadError(t, b)
+	conformance.WantError(t, conformance.ReadError(t, b), proxy.Addr)
 	b.window = testserver.Patience
 	before := proxy.Connections()
-	conformance.ReadError(t, b)
+	conformance.WantError(t, conformance.ReadError(t, b), proxy.Addr)
 	if n := proxy.Connections() - before; n != 1 {
 		t.Errorf("the second call made %d connections", n)
 	}
