@@ -124,7 +124,7 @@ func (f *Feed) layerOf(one *fetch, src Source, sh share) Layer {
 	f.mu.Unlock()
 	if l.Spared && one.before.Err == nil {
 		one.before.Err = l.Err
-		f.log.Warn(fmt.Sprintf("Going on without the optional source %s: %v", src.Name, l.Err))
+		f.log.Warn(fmt.Sprintf("Continuing without the optional source %s: %v", src.Name, l.Err))
 	}
 	return l
 }

@@ -13,7 +13,7 @@ const (
 )
 
 // ErrConflict says that a swap was not made, since the key had another version.
-var ErrConflict = errors.New("the key has been changed meanwhile")
+var ErrConflict = errors.New("the key was changed by another client")
 
 type freshKey struct{}
 

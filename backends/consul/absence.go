@@ -95,5 +95,5 @@ func (s *session) absence(ctx context.Context, name string, c catalog) (why, err
 		return nil, nil
 	}
 	return backends.Mark(backends.ErrUnknownGroup, fmt.Errorf(
-		"the service %q has no instance registered, and confd has not seen the last one leave; set allow_empty = true if it may have none, or else %s", name, hint)), nil
+		"the service %q has no instance registered, and confd did not see its last instance deregister; set allow_empty = true if it may have none, or else %s", name, hint)), nil
 }

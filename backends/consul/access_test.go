@@ -33,7 +33,7 @@ func TestACL(t *testing.T) {
 		}
 	})
 	t.Run("unknown token", func(t *testing.T) {
-		conformance.WantRefusal(t, conformance.ReadError(t, open(t, Config{Nodes: []string{testserver.Addr(t), c.Addr}, Token: "s3cret"})), c.Addr, "does not know the token", "-auth-token")
+		conformance.WantRefusal(t, conformance.ReadError(t, open(t, Config{Nodes: []string{testserver.Addr(t), c.Addr}, Token: "s3cret"})), c.Addr, "does not recognize the token", "-auth-token")
 	})
 	t.Run("weak policy", func(t *testing.T) {
 		token, _ := c.NewToken(grant("read", "app/", "empty/", "part/yes/") + `key "one" { policy = "read" }`)

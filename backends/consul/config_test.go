@@ -91,7 +91,7 @@ func TestTLSAndVariables(t *testing.T) {
 	t.Setenv("CONSUL_HTTP_SSL_VERIFY", "false")
 	conformance.WantKeys(t, conformance.Read(t, open(t, Config{}), "/app")[0], app)
 	t.Setenv("CONSUL_HTTP_TOKEN_FILE", write(t, filepath.Join(t.TempDir(), "token"), "s3cret"))
-	conformance.WantError(t, conformance.ReadError(t, open(t, Config{})), "does not know the token")
+	conformance.WantError(t, conformance.ReadError(t, open(t, Config{})), "does not recognize the token")
 	conformance.WantKeys(t, conformance.Read(t, open(t, Config{Token: token}), "/app")[0], app)
 
 	t.Setenv("CONSUL_HTTP_AUTH", "me:a:b")

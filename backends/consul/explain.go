@@ -44,7 +44,7 @@ func (s *session) explainStatus(status api.StatusError) error {
 	says := func(text string) bool { return strings.Contains(status.Body, text) }
 	switch {
 	case says("ACL not found"):
-		return connect.Refusal("it does not know the token; check -auth-token, -auth-token-file or CONSUL_HTTP_TOKEN")
+		return connect.Refusal("it does not recognize the token; check -auth-token, -auth-token-file or CONSUL_HTTP_TOKEN")
 	case says("No path to datacenter"):
 		return fmt.Errorf("it has no path to the datacenter %q; check -datacenter", s.datacenter)
 	case says("No cluster leader"), says("No known Consul servers"):

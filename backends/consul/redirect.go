@@ -26,9 +26,9 @@ func (s *session) redirect(next *http.Request, via []*http.Request) error {
 		return errors.New("it redirects in a loop; check -node and that server's rules")
 	// The answer to another question, or a login page, must not be taken for the keys.
 	case !sameQuery || !strings.HasSuffix(next.URL.Path, strings.TrimPrefix(first.Path, s.node.Path)):
-		return fmt.Errorf("it redirects to %s with another path or query; have it keep both, or give -node an agent", target)
+		return fmt.Errorf("it redirects to %s with another path or query; have it keep both, or point -node at a Consul agent", target)
 	case via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https" && !s.isNode(next.URL):
-		return fmt.Errorf("it redirects from TLS to %s, which has none; have it use https://, or give that address as a -node too", target)
+		return fmt.Errorf("it redirects from TLS to %s, which has no TLS; have it use https://, or give that address as a -node too", target)
 	case next.URL.Scheme == "https" || s.trusts(next.URL):
 		return nil
 	}

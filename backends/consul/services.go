@@ -153,7 +153,7 @@ func (s *session) readServices(ctx context.Context, prefixes []string, last surv
 			return v, nil
 		}
 		if try == tries {
-			err = errors.New("services come and go faster than they can be read")
+			err = errors.New("the list of services changes faster than confd can read it")
 		}
 	}
 	return survey{}, err

@@ -296,7 +296,7 @@ func TestServicesACL(t *testing.T) {
 	for _, r := range conformance.Read(t, with(""), "/web", "/") {
 		conformance.WantError(t, r.Err, "-auth-token")
 	}
-	conformance.WantError(t, conformance.ReadError(t, with("s3cret")), "does not know the token")
+	conformance.WantError(t, conformance.ReadError(t, with("s3cret")), "does not recognize the token")
 	r := conformance.Read(t, with(token), "/web", "/db")
 	conformance.WantKeys(t, r[0], keysOf("web", "a"))
 	conformance.WantRefusal(t, r[1].Err, `permission denied for the service "db"`)

@@ -35,11 +35,11 @@ func (s *session) explain(err error) error {
 	case needsLogin(err) && s.username == "":
 		return connect.Refusal("it requires a login; give -username and -password")
 	case needsLogin(err):
-		return connect.Refusal("it does not accept the token of its own login; check -username, and that all members have the same --auth-token")
+		return connect.Refusal("it does not accept the token that it issued at login; check -username, and that all members have the same --auth-token")
 	case errors.Is(err, rpctypes.ErrNoLeader):
 		return errors.New("it has no leader; check that most of the cluster's members are up and can reach each other")
 	case errors.Is(err, rpctypes.ErrCompacted):
-		return errors.New("it compacted revisions that confd had yet to read")
+		return errors.New("it compacted revisions that confd had not read yet")
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
 		return connect.Refusal("permission denied for keys that were readable before; check the roles of -username")
 	case errors.Is(err, rpctypes.ErrFutureRev):

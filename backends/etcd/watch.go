@@ -17,7 +17,7 @@ import (
 )
 
 // errReread calls for a new reading: a key that is permitted alone came or went, or an unused spelling has a key.
-var errReread = errors.New("the plan of the watch is out of date")
+var errReread = errors.New("the set of watched keys is out of date")
 
 // fewLanes is how many watches cost a server too little to be worth one that covers them. A prefix has two.
 const fewLanes = 32

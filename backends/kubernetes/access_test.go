@@ -131,14 +131,14 @@ func TestBadSettings(t *testing.T) {
 	file := func(name, text string) string { return write(t, filepath.Join(dir, name), text) }
 	good := file("good", `{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]}`)
 	for want, c := range map[string]Config{
-		"needs -kubeconfig or KUBECONFIG": {},
-		"automountServiceAccountToken":    {Pod: Pod{"127.0.0.1", "1", dir}},
-		"-kubeconfig: ":                   {Kubeconfig: filepath.Join(dir, "absent")},
-		"KUBECONFIG: there is no current": {Kubeconfigs: filepath.Join(dir, "absent"), Pod: Pod{"127.0.0.1", "1", dir}},
-		"is no kubeconfig":                {Kubeconfig: file("bad", "users: [{{token: s3cret}: 1}]")},
-		`the context "gone"`:              {Kubeconfig: file("lost", "current-context: gone")},
-		"check -namespace":                {Kubeconfig: good, Namespace: "../other"},
-		"-selector is no label selector":  {Kubeconfig: good, Selector: "a b"},
+		"needs -kubeconfig or KUBECONFIG":         {},
+		"automountServiceAccountToken":            {Pod: Pod{"127.0.0.1", "1", dir}},
+		"-kubeconfig: ":                           {Kubeconfig: filepath.Join(dir, "absent")},
+		"KUBECONFIG: there is no current":         {Kubeconfigs: filepath.Join(dir, "absent"), Pod: Pod{"127.0.0.1", "1", dir}},
+		"is not a valid kubeconfig":               {Kubeconfig: file("bad", "users: [{{token: s3cret}: 1}]")},
+		`the context "gone"`:                      {Kubeconfig: file("lost", "current-context: gone")},
+		"check -namespace":                        {Kubeconfig: good, Namespace: "../other"},
+		"-selector is not a valid label selector": {Kubeconfig: good, Selector: "a b"},
 	} {
 		_, err := New(c)
 		conformance.WantError(t, err, want)

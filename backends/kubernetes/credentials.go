@@ -29,7 +29,7 @@ func (c Config) credentials() (credentials, error) {
 	case c.Pod.Host != "" && c.Pod.Port != "":
 		return c.Pod.credentials, nil
 	}
-	return nil, errors.New("this is no pod, so the kubernetes backend needs -kubeconfig or KUBECONFIG")
+	return nil, errors.New("confd is not running in a pod, so the kubernetes backend needs -kubeconfig or KUBECONFIG")
 }
 
 // fromKubeconfig keeps to the first context that it finds, so that "kubectl config use-context" moves no daemon to another cluster.
@@ -41,7 +41,7 @@ func fromKubeconfig(setting string, files []string) credentials {
 			if _, unreadable := errors.AsType[*fs.PathError](err); unreadable && !errors.Is(err, fs.ErrNotExist) {
 				return nil, "", fmt.Errorf("%s: %w", setting, err)
 			} else if err != nil && !unreadable { // The parser's error may quote a token.
-				return nil, "", fmt.Errorf("%s: %s is no kubeconfig; kubectl config view says why", setting, file)
+				return nil, "", fmt.Errorf("%s: %s is not a valid kubeconfig; kubectl config view says why", setting, file)
 			}
 		}
 		merged, err := (&clientcmd.ClientConfigLoadingRules{Precedence: files}).Load()

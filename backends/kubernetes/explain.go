@@ -16,7 +16,7 @@ import (
 	"github.com/confd/confd/backends/internal/connect"
 )
 
-var errNotKubernetes = errors.New("the answer is not that of an API server; check the server in the kubeconfig")
+var errNotKubernetes = errors.New("the answer is not from a Kubernetes API server; check the server in the kubeconfig")
 
 // status is the server's account of a failure. Its message may quote a value, and is never shown.
 type status struct {
@@ -90,5 +90,5 @@ func explain(err error) error {
 	case strings.HasPrefix(err.Error(), "getting credentials"):
 		return err
 	}
-	return fmt.Errorf("%w; if it always is, check the network and the API server's log", connect.ErrLost)
+	return fmt.Errorf("%w; if this keeps happening, check the network and the API server's log", connect.ErrLost)
 }

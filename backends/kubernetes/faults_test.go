@@ -99,8 +99,8 @@ func testStrangeAnswers(s space) {
 		code       int
 		body, want string
 	}{
-		{200, "<html>s3cret", "not that of an API server"},
-		{200, "{}", "not that of an API server"},
+		{200, "<html>s3cret", "not from a Kubernetes API server"},
+		{200, "{}", "not from a Kubernetes API server"},
 		{200, `{"kind":"ConfigMapList","metadata":{"resourceVersion":"1"},"items":[`, "the connection was lost"},
 		{404, "s3cret", "404 Not Found"},
 		{302, "", "302 Found"},

@@ -37,7 +37,7 @@ type backend struct {
 func New(c Config) (backends.Backend, error) {
 	selector, err := labels.Parse(c.Selector)
 	if err != nil {
-		return nil, fmt.Errorf("-selector is no label selector, such as app=web,tier!=test: %w", err)
+		return nil, fmt.Errorf("-selector is not a valid label selector, such as app=web,tier!=test: %w", err)
 	}
 	a, err := newAPI(c)
 	if err != nil {

@@ -24,7 +24,7 @@ const (
 )
 
 // errEnded says that the server has ended a watch in good order, or that its version has expired.
-var errEnded = errors.New("it ends watches as soon as they begin")
+var errEnded = errors.New("it ends watches as soon as they start; check any proxy in front of the API server")
 
 // event is news of a collection, or the end of its watch.
 type event struct {

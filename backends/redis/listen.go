@@ -11,7 +11,7 @@ import (
 )
 
 // errUnheard says that a server cannot report changes in some way.
-var errUnheard = errors.New("no reports of changes")
+var errUnheard = errors.New("no change notifications")
 
 // listener collects the names that one server reports as changed.
 type listener struct {

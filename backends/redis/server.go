@@ -53,9 +53,9 @@ func (sv *server) inspect(ctx context.Context) error {
 	case sv.cluster:
 		return sv.inspectCluster(ctx)
 	case sv.replica && sv.noInfo:
-		return sv.blame(connect.Refusal("it is a replica, and only INFO tells whether it has synced; grant the user +info, or give -node the master"))
+		return sv.blame(connect.Refusal("it is a replica, and only INFO tells whether it has synced; grant the user +info, or point -node at the master"))
 	case sv.replica && facts["master_link_status"] != "up":
-		return sv.blame(errors.New("it is a replica that is not in sync with its master; repair the link, or give -node the master"))
+		return sv.blame(errors.New("it is a replica that is not in sync with its master; repair the link, or point -node at the master"))
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func (b *backend) connect(ctx context.Context) (*session, error) {
 		s := &session{backend: b}
 		err := s.enter(ctx, n)
 		if err == nil && backends.IsFresh(ctx) && slices.ContainsFunc(s.servers, func(sv *server) bool { return sv.replica }) {
-			err = n.blame(errors.New("it is a replica, and a rollout needs the master; give that as a -node too"))
+			err = n.blame(errors.New("it is a replica, and a rollout needs the master; add the master as another -node"))
 		}
 		if err != nil {
 			s.close()

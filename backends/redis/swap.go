@@ -70,7 +70,7 @@ func (b *backend) Swap(ctx context.Context, key, version string, value []byte) (
 func (b *backend) onMasters(ctx context.Context, key string, act func(s *session, name string) error) error {
 	name := b.name(key)
 	if b.Key(stringName(name)) != key {
-		return fmt.Errorf("the key %q holds the -separator, so Redis cannot keep it apart from others; change one of them", key)
+		return fmt.Errorf("the key %q contains the -separator, so it could collide with another Redis key; change the key or -separator", key)
 	}
 	s, err := b.connect(backends.Fresh(ctx))
 	if err == nil {

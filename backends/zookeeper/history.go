@@ -91,7 +91,7 @@ func (t *tree) checkWhole(failed map[string]error) error {
 	for _, prefix := range t.prefixes {
 		if err == nil && !deleted && root(prefix) == "/" {
 			failed[prefix] = t.blame(backends.Mark(backends.ErrUnknownGroup,
-				errors.New("it has lost all nodes but its own, as after a wipe or a restore; put them back, or set allow_empty = true")))
+				errors.New("it has lost all nodes but its own, as after a wipe or a restore; restore them, or set allow_empty = true")))
 		}
 	}
 	return err

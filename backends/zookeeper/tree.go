@@ -210,7 +210,7 @@ func (t *tree) record(v *visit) {
 		t.refused[v.path] = v.err
 	case t.roots[v.path]:
 		if _, again := t.missing.LoadOrStore(v.path, true); !again {
-			t.log.Warn(fmt.Sprintf("ZooKeeper has no node %s, so it has no keys; set required_keys if that must not be rendered", v.path))
+			t.log.Warn(fmt.Sprintf("ZooKeeper has no node %s, so it has no keys; set required_keys to prevent a render without them", v.path))
 		}
 	}
 }

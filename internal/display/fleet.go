@@ -128,7 +128,7 @@ func fleetFaults(f status.Fleet) string {
 	}
 	text := strings.Join(reasons[:min(len(reasons), mostReasons)], "")
 	if more := len(reasons) - mostReasons; more > 0 {
-		text += fmt.Sprintf("and %d more with a reason; -json has all\n", more)
+		text += fmt.Sprintf("and %d more with a reason; -json lists all\n", more)
 	}
 	if twins != nil {
 		text += "two daemons have the same host ID; give each its own with -host-id: " + Printable(firstFew(twins, mostNamed)) + "\n"

@@ -73,7 +73,7 @@ func table(s *Settings) []setting {
 		{flag: "sync-only", field: &s.SyncOnly, help: "write files, but skip check_cmd and reload_cmd"},
 		{flag: "keep-stage-file", field: &s.KeepStageFile, help: "keep staged files and log their names"},
 
-		{topic: "Store", flag: "backend", arg: "NAME", field: &s.Backend, help: "a store or plugin, as confd backends lists them; in a comma-separated list, later ones override earlier ones"},
+		{topic: "Store", flag: "backend", arg: "NAME", field: &s.Backend, help: "a store or plugin from confd backends; with a,b the keys of b override those of a"},
 		{flag: "plugin-dir", arg: "DIR", field: &s.PluginDir, help: "look here, and then on PATH, for confd-backend-NAME"},
 		{flag: "node", arg: "ADDRESS", field: &s.Nodes, alias: "nodes", help: "the store's address; may repeat"},
 		{flag: "srv-domain", arg: "DOMAIN", field: &s.SRVDomain, help: "find nodes in the record _BACKEND._tcp.DOMAIN"},

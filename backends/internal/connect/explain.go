@@ -65,7 +65,7 @@ func (n Node) Explain(err error) error {
 	case errors.Is(err, ErrSilent):
 		return fmt.Errorf("%w; check -node and the network, and that %s is running", err, n.store.Name)
 	case network, isClosed(err):
-		return fmt.Errorf("%w; if it always is, check -node and that server's log", ErrLost)
+		return fmt.Errorf("%w; if this keeps happening, check -node and that server's log", ErrLost)
 	}
 	return err
 }

@@ -86,7 +86,7 @@ func read(path string) (*Record, error) {
 		r.lines, r.author = r.lines+1, cmp.Or(l.Author, r.author)
 		switch name := filepath.FromSlash(string(l.Path)); {
 		case l.Version > version:
-			return nil, fmt.Errorf("the list of files that for_each created, %s, has format %d, from a newer confd", path, l.Version)
+			return nil, fmt.Errorf("the list of files that for_each created, %s, has format %d, from a newer confd; upgrade confd", path, l.Version)
 		case !filepath.IsLocal(name):
 		case len(l.Sums) == 0:
 			delete(r.entries, filepath.Join(folder, name))

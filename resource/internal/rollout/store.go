@@ -45,7 +45,7 @@ func (s *Store) Record(ctx context.Context) (Record, string, error) {
 	}
 	r, err := decodeRecord(item.Value)
 	if err == nil && r.Covers.Hash() != s.Covers.Hash() {
-		r, err = Record{}, fmt.Errorf("%w: it is for other keys", ErrBadRecord)
+		r, err = Record{}, fmt.Errorf("%w: it was created for a different set of keys", ErrBadRecord)
 	}
 	return r, item.Version, err
 }

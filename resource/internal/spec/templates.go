@@ -89,7 +89,7 @@ func (t *Templates) Of(s *Resource, again bool) (file string, text []byte, err e
 	case errors.Is(found.err, fs.ErrNotExist):
 		return file, nil, fmt.Errorf("%s: the template %s does not exist; src is a path under %s", s.At("src"), file, t.Dir)
 	case found.err != nil:
-		return file, nil, fmt.Errorf("%s: cannot read the template: %w", s.At("src"), found.err)
+		return file, nil, fmt.Errorf("%s: cannot read the template: %w; check src and the file's permissions", s.At("src"), found.err)
 	}
 	return file, found.text, nil
 }
