@@ -236,7 +236,7 @@ func TestASecondDaemonLeavesTheFirstItsState(t *testing.T) {
 	t.Parallel()
 	s := controlled(t)
 	noop := s.start(fileStore("-watch", "-noop")...)
-	s.eventually("status -noop", 1, "2 differing")
+	s.eventually("status -noop", 1, "2 out of sync")
 	s.run("status", 1, "found no running confd")
 	s.wantOnly(s.state)
 
