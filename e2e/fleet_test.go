@@ -260,7 +260,7 @@ func (f *fleet) killedCanary() {
 	canary.confd.Kill()
 	s := f.verdict(1)
 	must(f.t, equal("the host that has halted it", s.HaltedBy, canary.id))
-	must(f.t, contains(s.Reason, "silent"))
+	must(f.t, contains(s.Reason, "stopped reporting"))
 	canary.want("out", "fatal 2")
 	must(f.t, os.Remove(f.path("hold-fatal")))
 	f.launch(canary)
