@@ -1,3 +1,5 @@
+//go:build !minimal || pgp
+
 package template
 
 import (

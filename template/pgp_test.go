@@ -23,13 +23,6 @@ type testKey struct {
 	entity *openpgp.Entity
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newKey(t *testing.T) testKey {
 	entity, err := openpgp.NewEntity("test", "", "", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
 	check(t, err)

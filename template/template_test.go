@@ -236,3 +236,10 @@ func BenchmarkJSON(b *testing.B) {
 	const source = `{{range gets "/svc/*"}}{{$d := json .Value}}{{if ne $d.port 0.0}}{{$d.host}}:{{$d.port}}{{end}}{{end}}`
 	benchmarkRender(b, source, input(list...))
 }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
