@@ -17,7 +17,7 @@ const (
 	parallel = 16
 	// A failed issue is tried again after firstRetry, doubling to longestRetry.
 	firstRetry, longestRetry = 500 * time.Millisecond, 30 * time.Second
-	// clockRetry is for a certificate that arrives expired, since each try adds one to Vault's storage.
+	// clockRetry takes the place of longestRetry for a certificate that arrives expired, since each try adds one to Vault's storage.
 	clockRetry = 10 * time.Minute
 	// outageMemory is how long a failure of Vault itself answers for all requests, so that they do not each wait or log in.
 	outageMemory = time.Second
@@ -150,7 +150,7 @@ func (p *Pool) noteIssue(e *entry, cert *Cert, unsaved, err error) {
 		wait = min(wait, max(e.cert.expires.Sub(now)/4, firstRetry))
 	}
 	if errors.Is(err, errExpiredOnArrival) {
-		wait = clockRetry
+		wait = min(firstRetry<<min(e.failures, 11), clockRetry)
 	}
 	if (answer{err: err}).same(answer{err: e.err}) {
 		level = slog.LevelDebug
