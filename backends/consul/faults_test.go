@@ -2,8 +2,11 @@ package consul
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -121,4 +124,37 @@ func TestNoLeader(t *testing.T) {
 	t.Parallel()
 	c := testserver.StartConsul(t, testserver.ConsulOptions{Leaderless: true})
 	conformance.WantError(t, conformance.ReadError(t, open(t, at(c.Addr))), c.Addr, "no leader")
+}
+
+// The write lifts the prefix's index above the last one seen, and nothing leads from it to the restored keys.
+func TestRestoreThatAWriteHides(t *testing.T) {
+	t.Parallel()
+	c, large := start(t), strings.Repeat("x", 100_000)
+	old := values{"/svc/a/large": large, "/svc/b/k": "old", "/svc/c/deep/gone": "old", "/svc/c/deep/k": "old"}
+	c.PutAll(old)
+	restore := c.Backup()
+	var gate sync.RWMutex
+	server := front(t, c, func(http.ResponseWriter, *http.Request) bool {
+		gate.RLock()
+		defer gate.RUnlock()
+		return true
+	})
+	server.Start()
+	f, now := conformance.Follow(t, open(t, at(server.URL)), scope("/svc")), maps.Clone(old)
+	f.Await(now)
+	now["/svc/b/k"] = "new"
+	c.PutAll(values{"/svc/b/k": "new"})
+	f.Await(now)
+	delete(now, "/svc/c/deep/gone")
+	c.Delete("/svc/c/deep/gone")
+	f.Await(now)
+
+	func() {
+		gate.Lock()
+		defer gate.Unlock()
+		restore()
+		c.PutAll(values{"/svc/d/k": "later"})
+	}()
+	old["/svc/d/k"] = "later"
+	f.Await(old)
 }

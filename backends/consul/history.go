@@ -3,6 +3,7 @@ package consul
 import (
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -92,5 +93,33 @@ func (s *session) followRevision(ctx context.Context, prefix string, p *publishe
 			return err
 		}
 		p.apply(revision, nil)
+	}
+}
+
+// awaitRestore returns errReload after a restore. The indexes cannot show one: the next write lifts an area's
+// above its old value, and the restored keys look as if they had never changed. But a restore ends every
+// blocking query, and nothing else ends this one before its time.
+func (s *session) awaitRestore(ctx context.Context, prefix string) error {
+	for {
+		asked := time.Now()
+		_, err := s.outline(ctx, memkv.Span{Text: keypath.Folder(prefix) + unusedName}, query{index: math.MaxInt64, wait: longWait})
+		if err != nil && !isDenied(err) {
+			return err
+		}
+		if time.Since(asked) >= longWait-time.Second { // The server's clock may run faster.
+			continue
+		}
+		pause := s.pollEvery // for a server that never blocks
+		if err != nil {
+			pause = longWait // A denial is for the other followers to report.
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause - time.Since(asked)):
+		}
+		if err == nil {
+			return errReload
+		}
 	}
 }

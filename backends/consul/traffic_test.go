@@ -97,7 +97,7 @@ func TestAnIdleWatchReadsNoKeys(t *testing.T) {
 		q := r.URL.Query()
 		if q.Has("recurse") || r.Method != http.MethodGet {
 			listings.Add(1)
-		} else if q.Has("wait") { // so that blocking queries end many times
+		} else if q.Has("wait") && !strings.HasSuffix(r.URL.Path, unusedName) { // so that blocking queries end many times
 			others.Add(1)
 			q.Set("wait", "50ms")
 			r.URL.RawQuery = q.Encode()

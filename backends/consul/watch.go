@@ -68,6 +68,7 @@ func (s *session) followTree(ctx context.Context, t *tree, p *publisher) error {
 		}
 		followers.Go(func() error { return s.follow(ctx, t, woken, p) })
 		followers.Go(func() error { return s.followRevision(ctx, witness, p) })
+		followers.Go(func() error { return s.awaitRestore(ctx, witness) })
 	}
 	<-ctx.Done()
 	_ = followers.Wait() // The first error is the cause.
@@ -92,7 +93,7 @@ func (s *session) await(ctx context.Context, a *area, index uint64, block bool, 
 }
 
 // follow applies t's changes until it fails. It also probes the areas, since a blocking query
-// sleeps through a restore, the delete of a folder above it and the loss of a right.
+// can sleep through a restore, the delete of a folder above it and the loss of a right.
 func (s *session) follow(ctx context.Context, t *tree, woken <-chan news, p *publisher) error {
 	probeGap := func() time.Duration { return s.wait - rand.N(s.wait/4) }
 	probe := time.NewTimer(probeGap())
