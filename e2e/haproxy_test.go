@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -123,4 +124,56 @@ func TestHAProxyFollowsServersWithoutAReload(t *testing.T) {
 		t.Errorf("%d of %d requests were lost: %v", len(lost), sent, lost)
 	}
 	stop(t, confd)
+}
+
+// Through the socket, these changes would lose a server, or put it in the wrong backend.
+func TestHAProxyScriptReloadsForOtherServers(t *testing.T) {
+	t.Parallel()
+	program, socat := testserver.Program(t, "haproxy"), testserver.Program(t, "socat")
+	dir, err := os.MkdirTemp("", "haproxy") //nolint:usetesting // a socket's path must be short
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	script, err := os.ReadFile("../conf.d-examples/haproxy-runtime/update-haproxy")
+	must(t, err)
+	run := func(script string) (string, error) {
+		sh := exec.CommandContext(t.Context(), "sh", "-c", strings.NewReplacer("/etc/haproxy", dir, "/run", dir).Replace(script))
+		sh.Env = append(os.Environ(), "PATH="+filepath.Dir(socat)+":"+os.Getenv("PATH"))
+		out, err := sh.CombinedOutput()
+		return string(out), err
+	}
+	ask := func(command string) string {
+		out, _ := run("echo " + command + " | socat -t 5 stdio unix-connect:/run/haproxy.sock")
+		return out
+	}
+	config := "global\n    stats socket " + dir + "/haproxy.sock level admin\n" +
+		"backend myapp\n    balance roundrobin\n    server 1 127.0.0.1:1 check\n    server ::1:2 [::1]:2 check\n" +
+		"backend other\n    server 127.0.0.1:3 127.0.0.1:3 check\n"
+	for _, file := range []string{"/haproxy.cfg", "/haproxy.loaded"} {
+		must(t, os.WriteFile(dir+file, []byte(config), 0o600))
+	}
+	testserver.Start(t, program, "-W", "-db", "-p", dir+"/haproxy.pid", "-f", dir+"/haproxy.cfg")
+	testserver.Eventually(t, func() error { return contains(ask("show info"), "Pid:") })
+	process := func() string { return regexp.MustCompile(`(?m)^Pid: \d+`).FindString(ask("show info")) }
+
+	for _, change := range []struct {
+		from, to, backend, want string
+		reloads                 bool
+	}{
+		{"::1:2 [::1]:2", "::1:4 [::1]:4", "myapp", " ::1:4 ", false},
+		{"1 127.0.0.1:1", "1 127.0.0.2:1", "myapp", " 1 127.0.0.2 ", true},
+		{"other\n", "other\n    server 127.0.0.1:5 127.0.0.1:5 check\n", "other", " 127.0.0.1:5 ", true},
+	} {
+		before := process()
+		config = strings.Replace(config, change.from, change.to, 1)
+		must(t, os.WriteFile(dir+"/haproxy.cfg", []byte(config), 0o600))
+		if out, err := run(string(script)); err != nil {
+			t.Fatal(err, out)
+		}
+		if err := contains(ask("show servers state "+change.backend), change.want); err != nil {
+			t.Error(err)
+		}
+		if reloaded := process() != before; reloaded != change.reloads {
+			t.Errorf("%q: reloaded: %t", change.to, reloaded)
+		}
+	}
 }
