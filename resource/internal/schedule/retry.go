@@ -24,6 +24,9 @@ func (s *State) widen(g *group) (took bool) {
 	}
 	r.widened = r.widened || len(fresh) > 0
 	for _, st := range g.steps {
+		if len(st.troubled) == 0 { // nearly all, and this is on the way of every change
+			continue
+		}
 		afterFresh := slices.ContainsFunc(st.deps, func(dep *step) bool { return fresh[dep] })
 		for _, t := range st.sortedTroubled() {
 			released := slices.ContainsFunc(t.rejections, func(r rejection) bool { return r.by == byReload && g.released[r.batch] })
