@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/confd/confd/internal/testserver"
+	"github.com/confd/confd/resource/status"
 )
 
 var (
@@ -35,17 +36,20 @@ type soak struct {
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	if *soakRounds < 2 {
-		t.Fatal("-soak.rounds must be at least 2, since the first round is compared with the last")
+		t.Fatal("-soak.rounds must be at least 2, since the middle round is compared with the last")
 	}
 	s, began := startSoak(t), time.Now()
 	var early usage
 	for round := 1; round <= *soakRounds; round++ {
 		settled := s.round(*soakChanges / *soakRounds)
 		now := s.usage()
-		if round == 1 {
+		// The history grows until each resource has reached its limit of entries.
+		if round == *soakRounds/2 {
 			early = now
 		}
-		t.Logf("round %d: %d changes, settled in %.1fs; %s", round, s.changes, settled.Seconds(), now)
+		var history []status.Change
+		s.decode("history", &history)
+		t.Logf("round %d: %d changes, settled in %.1fs; %s, %d entries in the history", round, s.changes, settled.Seconds(), now, len(history))
 	}
 	var late usage
 	s.confd.Await(func() error {
